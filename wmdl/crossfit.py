@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 from sklearn.base import BaseEstimator, clone
 from threadpoolctl import ThreadpoolController
 
-from wmdl.data import Dataset
+from wmdl.data.dataset import Dataset
 
 T = TypeVar("T")
 Model = Callable[[np.ndarray], np.ndarray]

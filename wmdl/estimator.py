@@ -15,16 +15,16 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from wmdl.crossfit import make_folds, one_blas_thread
-from wmdl.data import Dataset, Nuisances
-from wmdl.effects import Effect, fit_effect
-from wmdl.fences import within
+from wmdl.data.dataset import Dataset, Nuisances
+from wmdl.data.fences import within
+from wmdl.data.inputs import check_fit_input, check_same_index, find_source
+from wmdl.effect.direct import Effect, fit_effect
 from wmdl.inference import InferenceMixin
-from wmdl.inputs import check_fit_input, check_same_index, find_source
-from wmdl.outcome import fit_outcome
-from wmdl.overlap import clip_propensity, usable_rows, warn_of_extrapolation
-from wmdl.propensity import fit_propensity, marginal_propensity
+from wmdl.nuisance.outcome import fit_outcome
+from wmdl.nuisance.overlap import clip_propensity, usable_rows, warn_of_extrapolation
+from wmdl.nuisance.propensity import fit_propensity, marginal_propensity
+from wmdl.nuisance.weights import fit_information, fit_transfer
 from wmdl.settings import Problem, Setting, check_learner, is_ours
-from wmdl.weights import fit_information, fit_transfer
 
 CHOICES = {
     "fusion": ("auto", "homogeneous", "heterogeneous", "target_only"),

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from wmdl.crossfit import in_threads
-from wmdl.data import Dataset
+from wmdl.data.dataset import Dataset
 from wmdl.learners.ridge import noise_level
 from wmdl.learners.stack import (
     PER_SOURCE,

@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
 from wmdl.crossfit import CrossFit, Model, seeded
-from wmdl.data import Dataset
-from wmdl.fences import fenced, find_fences
+from wmdl.data.dataset import Dataset
+from wmdl.data.fences import fenced, find_fences
 from wmdl.learners.ridge import Linear
 from wmdl.learners.stack import Stack
 

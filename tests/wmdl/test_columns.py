@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from wmdl.columns import read_column, read_labels, read_numbers
+from wmdl.data.columns import read_column, read_labels, read_numbers
 
 nan = np.nan
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from wmdl.encoding import MOST_LEVELS, Encoder, encode_by_source, read_frame
+from wmdl.data.encoding import MOST_LEVELS, Encoder, encode_by_source, read_frame
 
 nan = np.nan
 

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from wmdl import WMDL
+from wmdl.data.inputs import check_fit_input, find_source
+from wmdl.data.limits import LIMITS
 from wmdl.inference import NotEstimableError
-from wmdl.inputs import check_fit_input, find_source
-from wmdl.limits import LIMITS
 
 X = pd.DataFrame({"age": [1.0, 2, 3, 4, 5, 6]})
 Y = np.arange(6.0)

@@ -20,8 +20,8 @@ import numpy as np
 import pandas as pd
 
 from wmdl.cli.header import Header, check_size, find_header, likelihood, positions
-from wmdl.columns import MISSING_WORDS, has_thousands_points
-from wmdl.labels import listing, shown
+from wmdl.data.columns import MISSING_WORDS, has_thousands_points
+from wmdl.data.labels import listing, shown
 
 SEPARATORS = ",;\t|"
 LONGEST_CELL = 2_000_000  # characters

@@ -12,7 +12,7 @@ import pandas as pd
 from wmdl import WMDL
 from wmdl.cli import in_command_terms
 from wmdl.cli.gather import Sample
-from wmdl.columns import is_categorical
+from wmdl.data.columns import is_categorical
 from wmdl.inference import (
     Calibration,
     Effect,

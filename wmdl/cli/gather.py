@@ -10,7 +10,7 @@ import pandas as pd
 
 from wmdl.cli.header import no_column
 from wmdl.cli.tables import Reader, about
-from wmdl.columns import (
+from wmdl.data.columns import (
     MISSING_WORDS,
     is_categorical,
     read_categories,
@@ -18,10 +18,10 @@ from wmdl.columns import (
     read_labels,
     read_numbers,
 )
-from wmdl.encoding import Encoder
-from wmdl.inputs import find_source, read_arms
-from wmdl.labels import label_text, listing, shown
-from wmdl.limits import check_limit
+from wmdl.data.encoding import Encoder
+from wmdl.data.inputs import find_source, read_arms
+from wmdl.data.labels import label_text, listing, shown
+from wmdl.data.limits import check_limit
 
 MISSING = "(missing)"
 MOST_REASONS = 12

@@ -5,8 +5,8 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from wmdl.cli.arguments import name_key
-from wmdl.labels import label_text, shown, suggestion
-from wmdl.limits import LIMITS
+from wmdl.data.labels import label_text, shown, suggestion
+from wmdl.data.limits import LIMITS
 
 HEADER_WITHIN = 50  # rows
 

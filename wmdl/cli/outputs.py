@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from wmdl.cli.tables import connect
-from wmdl.labels import label_text
+from wmdl.data.labels import label_text
 
 FORMAT_VERSION = 1
 OUTPUTS = ("effects.csv", "target_effects.csv", "predictions.csv", "summary.json", "report.html")

@@ -14,8 +14,8 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from wmdl.cli.delimited import read_delimited
 from wmdl.cli.header import HEADER_WITHIN, check_size, find_header, no_column, positions
-from wmdl.labels import listing, shown, suggestion
-from wmdl.limits import check_limit
+from wmdl.data.labels import listing, shown, suggestion
+from wmdl.data.limits import check_limit
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 PARQUET = {".parquet", ".pq"}
@@ -34,7 +34,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Reader:
-    """Reads plain numbers as floats, and leaves all else as text for `wmdl.columns` to judge."""
+    """Reads plain numbers as floats, and leaves the rest as text for `data.columns` to judge."""
 
     separator: str | None = None
     encoding: str = "utf-8"

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wmdl.columns import is_categorical, is_date, read_column
+from wmdl.data.columns import is_categorical, is_date, read_column
+from wmdl.data.inputs import as_column, check_same_index
+from wmdl.data.labels import shown, suggestion
+from wmdl.data.limits import LIMITS
 from wmdl.inference.population import Population, own_population
 from wmdl.inference.regression import LinearFit, split_by
 from wmdl.inference.results import Effect, NotEstimableError
 from wmdl.inference.scores import Scores
 from wmdl.inference.support import numbers
-from wmdl.inputs import as_column, check_same_index
-from wmdl.labels import shown, suggestion
-from wmdl.limits import LIMITS
 
 COLUMNS = ["estimate", "std_error", "ci_lower", "ci_upper", "p_value", "n", "note"]
 MOST_UNBINNED_VALUES = 12

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from wmdl.data.labels import listing
 from wmdl.inference.contrasts import Comparison, Contrasts
 from wmdl.inference.results import HomogeneityTest
 from wmdl.inference.scores import Scores
 from wmdl.inference.support import thin_arm
-from wmdl.labels import listing
 
 COLUMNS = ["difference", "std_error", "p_value", "adjusted_p_value"]
 FEWEST_COMPARABLE_ROWS = 1.0

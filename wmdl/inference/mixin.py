@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from wmdl.data import Dataset, Nuisances
+from wmdl.data.dataset import Dataset, Nuisances
+from wmdl.data.inputs import find_source
 from wmdl.inference import averages, diagnostics, homogeneity, projections, summary, validation
 from wmdl.inference.population import Population, choose_population, own_population
 from wmdl.inference.regression import check_share
@@ -19,7 +20,6 @@ from wmdl.inference.results import (
     Targeting,
 )
 from wmdl.inference.scores import Scores
-from wmdl.inputs import find_source
 
 _SCORE_METADATA = ("treatment", "source", "Z", "propensity", "groups")
 _FIT_METADATA = (*_SCORE_METADATA, "X_target", "main_effect", "source_weight")

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from wmdl.columns import is_categorical
+from wmdl.data.columns import is_categorical
+from wmdl.data.inputs import find_source
+from wmdl.data.labels import listing, shown
 from wmdl.inference import support
 from wmdl.inference.regression import LinearFit, regress
 from wmdl.inference.results import NotEstimableError, OverlapWarning
 from wmdl.inference.scores import Scores
 from wmdl.inference.transport import balance_features, balancing_weights
-from wmdl.inputs import find_source
-from wmdl.labels import listing, shown
 
 REFUSED_SHARE = 0.10  # of a population's rows resting on extrapolation
 NOTED_SHARE = 0.02

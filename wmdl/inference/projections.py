@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy import interpolate, special
 
-from wmdl.columns import is_categorical, is_date
-from wmdl.encoding import learn_code
+from wmdl.data.columns import is_categorical, is_date
+from wmdl.data.encoding import learn_code
+from wmdl.data.labels import shown
 from wmdl.inference.averages import find_column
 from wmdl.inference.population import Population
 from wmdl.inference.results import NotEstimableError
 from wmdl.inference.support import numbers
-from wmdl.labels import shown
 
 GRID_POINTS = 41
 GRID_TAIL = 0.025

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wmdl.labels import listing
+from wmdl.data.labels import listing
 
 
 class NotEstimableError(ValueError):

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from wmdl.data import Dataset, Nuisances
+from wmdl.data.dataset import Dataset, Nuisances
 
 # An arm's estimated probability below this multiple of its share of the source leaves that arm to
 # extrapolation: 0.02 when the arms are equal.

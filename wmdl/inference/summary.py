@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from wmdl.data.labels import label_text, listing
 from wmdl.inference.results import Calibration, NotEstimableError, OverlapWarning, show_p
-from wmdl.labels import label_text, listing
 
 if TYPE_CHECKING:
     from wmdl.inference.mixin import InferenceMixin

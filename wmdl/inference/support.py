@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from wmdl.columns import is_categorical, is_date, read_days, read_numbers
+from wmdl.data.columns import is_categorical, is_date, read_days, read_numbers
+from wmdl.data.labels import listing, shown
 from wmdl.inference.scores import Scores
-from wmdl.labels import listing, shown
 
 ROWS_A_LEVEL = 20  # with fewer, a category is an identifier and new levels are to be expected
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from wmdl.cli.tables import Reader
-from wmdl.columns import read_numbers
-from wmdl.limits import LIMITS
+from wmdl.data.columns import read_numbers
+from wmdl.data.limits import LIMITS
 
 HEADER, BODY = "y,site\n", "1.5,Zürich\n-2,01\n,Oslo\n"
 CLEAN = HEADER + BODY

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from wmdl import WMDL
-from wmdl.data import Nuisances
+from wmdl.data.dataset import Nuisances
+from wmdl.data.inputs import check_fit_input
 from wmdl.inference.scores import Scores
-from wmdl.inputs import check_fit_input
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 from scipy import sparse
 
-from wmdl.columns import (
+from wmdl.data.columns import (
     is_categorical,
     is_date,
     read_categories,
@@ -17,8 +17,8 @@ from wmdl.columns import (
     read_days,
     read_numbers,
 )
-from wmdl.labels import listing, shown, suggestion
-from wmdl.limits import check_limit
+from wmdl.data.labels import listing, shown, suggestion
+from wmdl.data.limits import check_limit
 
 MOST_LEVELS = 300
 MOST_LEVEL_CELLS = 100_000_000  # rows times indicators, for one column

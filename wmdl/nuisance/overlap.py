@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from scipy.stats import rankdata
 
-from wmdl.data import Dataset
+from wmdl.data.dataset import Dataset
 from wmdl.inference import OverlapWarning
 from wmdl.inference.support import outside_range
 

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from wmdl.crossfit import CrossFit, Model, spread
-from wmdl.fusion import PooledEffect
+from wmdl.effect.fusion import PooledEffect
 from wmdl.learners.ridge import fit_ridge
 from wmdl.learners.stack import Member, Stack
 from wmdl.settings import Problem

@@ -11,7 +11,7 @@ from wmdl.learners.relevance import Scaler, has_structure
 from wmdl.learners.ridge import Linear, fit_logistic
 from wmdl.learners.splines import Splines, fit_splines
 from wmdl.learners.stack import MEMBERS, QUICK
-from wmdl.overlap import clip_propensity, propensity_limits
+from wmdl.nuisance.overlap import clip_propensity, propensity_limits
 from wmdl.pooling import for_each_source, shares_by_source, source_errors, source_levels
 from wmdl.settings import Setting
 

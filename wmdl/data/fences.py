@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from wmdl.crossfit import spread
-from wmdl.data import Dataset
+from wmdl.data.dataset import Dataset
 
 WILD = 20  # widths of a column's central range, beyond it
 SAMPLE_ROWS = 5_000

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from wmdl.labels import label_text, shown
+from wmdl.data.labels import label_text, shown
 
 MISSING_WORDS = frozenset(
     {"", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n"}

@@ -7,9 +7,9 @@ from sklearn.base import BaseEstimator
 
 from wmdl.crossfit import in_threads
 from wmdl.learners.stack import MEMBERS, QUICK, Stack, fit_blend
+from wmdl.nuisance.weights import cell_variances
 from wmdl.pooling import fit_departures, source_levels
 from wmdl.settings import Setting
-from wmdl.weights import cell_variances
 
 MIN_ARM_ROWS = 3  # with fewer, one model serves both arms
 

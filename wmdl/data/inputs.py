@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wmdl.columns import TRUTH_WORDS, read_labels, read_numbers, refuse_cell
-from wmdl.data import Dataset
-from wmdl.encoding import Encoder, as_frame, encode_by_source, read_frame
-from wmdl.labels import label_text, listing, shown, suggestion
-from wmdl.limits import check_limit
+from wmdl.data.columns import TRUTH_WORDS, read_labels, read_numbers, refuse_cell
+from wmdl.data.dataset import Dataset
+from wmdl.data.encoding import Encoder, as_frame, encode_by_source, read_frame
+from wmdl.data.labels import label_text, listing, shown, suggestion
+from wmdl.data.limits import check_limit
 
 ONLY_SOURCE = "all"
 

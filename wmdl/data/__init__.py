@@ -1,0 +1,1 @@
+"""Users' columns in, one checked `Dataset` out."""

@@ -1,0 +1,1 @@
+"""One `Findings`, and its views as text, JSON and HTML."""
