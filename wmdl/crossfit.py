@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, clone
 from threadpoolctl import ThreadpoolController
 
 from wmdl.data.dataset import Dataset
+from wmdl.data.thinning import spread as spread
 
 T = TypeVar("T")
 Model = Callable[[np.ndarray], np.ndarray]
@@ -67,11 +68,6 @@ def seeded(learner: BaseEstimator, seed: int) -> Any:
         if name.split("__")[-1] == "random_state" and value is None
     }
     return clone(learner).set_params(**unset)
-
-
-def spread(n_rows: int, limit: int) -> np.ndarray | slice:
-    """An index for at most `limit` evenly spaced rows."""
-    return slice(None) if n_rows <= limit else np.linspace(0, n_rows - 1, limit).astype(int)
 
 
 @dataclass(frozen=True)

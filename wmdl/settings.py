@@ -12,7 +12,6 @@ from sklearn.utils.validation import has_fit_parameter
 
 from wmdl.crossfit import CrossFit, Model, seeded
 from wmdl.data.dataset import Dataset
-from wmdl.data.fences import fenced, find_fences
 from wmdl.learners.ridge import Linear
 from wmdl.learners.stack import Stack
 
@@ -41,11 +40,11 @@ class Setting:
 
     @cached_property
     def fences(self) -> np.ndarray:
-        return find_fences(self.data.X)
+        return self.data.fences
 
     @cached_property
     def _fenced(self) -> "Setting":
-        return replace(self, data=fenced(self.data, self.fences))
+        return replace(self, data=self.data.fenced)
 
     def for_learner(self, learner: BaseEstimator | None) -> "Setting":
         """Our own learners see no wild values; the user's see the data as they are."""

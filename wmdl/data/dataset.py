@@ -1,10 +1,12 @@
 """The checked input and the cross-fitted nuisances that every later stage reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+
+from wmdl.data.fences import find_fences, tame_range, within
 
 
 @dataclass(frozen=True)
@@ -27,12 +29,48 @@ class Dataset:
     frame: pd.DataFrame  # X as the user gave it, for the rows used
     target_frame: pd.DataFrame | None  # X_target as the user gave it
     kept: np.ndarray  # (rows given,) False for the rows of other arms
+    # For each category whose levels share an indicator, (n,) codes from 0, one for every level.
+    factors: list[np.ndarray] = field(default_factory=list)
+    n_shared_factors: int = 0  # so many of `factors`, the first, are columns of X; the rest of Z
 
     @cached_property
     def source_rows(self) -> list[np.ndarray]:
         """Each source's row positions, ascending."""
         counts = np.bincount(self.source, minlength=len(self.labels))
         return np.split(np.argsort(self.source, kind="stable"), np.cumsum(counts)[:-1])
+
+    @cached_property
+    def outcome_range(self) -> tuple[float, float]:
+        """The least and the greatest outcome."""
+        return float(self.y.min()), float(self.y.max())
+
+    @cached_property
+    def binary(self) -> bool:
+        """Whether the outcome has at most two values, whatever their coding."""
+        return bool(np.isin(self.y, self.outcome_range).all())
+
+    @cached_property
+    def fences(self) -> np.ndarray:
+        """The least and greatest value that `fenced` allows in each column of X, as two rows."""
+        return find_fences(self.X)
+
+    @cached_property
+    def fenced(self) -> "Dataset":
+        """The data on which the default learners train, with wild values pulled in.
+
+        Outcomes are pulled in only outside a named target, as the population's own are part of
+        the estimand.
+        """
+        y = self.y
+        if self.target is not None:
+            y = np.where(self.source == self.target, y, y.clip(*tame_range(y)))
+        return replace(
+            self,
+            X=within(self.X, self.fences),
+            y=y,
+            Z=[within(Z, find_fences(Z)) for Z in self.Z],
+            X_target=None if self.X_target is None else within(self.X_target, self.fences),
+        )
 
 
 @dataclass(frozen=True)

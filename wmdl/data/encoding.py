@@ -20,9 +20,9 @@ from wmdl.data.columns import (
 from wmdl.data.labels import listing, shown, suggestion
 from wmdl.data.limits import check_limit
 
-MOST_LEVELS = 300
-MOST_LEVEL_CELLS = 100_000_000  # rows times indicators, for one column
-FEWEST_LEVEL_ROWS = 5
+# Indicators are for levels whose own effect can be learnt. `Dataset.factors` adjusts for the rest.
+MOST_INDICATORS = 100
+FEWEST_ROWS_FOR_INDICATOR = 20  # or a twentieth of the rows, if that is less
 
 
 @dataclass(frozen=True)
@@ -55,48 +55,66 @@ class NumberCode:
 
 @dataclass(frozen=True)
 class CategoryCode:
-    """One indicator a level; rare levels share one, and so do missing values."""
+    """One indicator a common level; the other levels share one, and so do missing values."""
 
     names: list[str]
-    levels: pd.Index
-    table: np.ndarray  # the encoding of each level, then of any other level, then of a gap
+    levels: pd.Index  # all that training had, sorted
+    counts: np.ndarray  # the training rows of each level, then those with a gap
+    slots: np.ndarray  # the row of `table` for each level, then for a gap, then for a new level
+    table: np.ndarray
 
     @classmethod
     def learn(cls, column: pd.Series, name: str) -> "CategoryCode":
         counts = column.value_counts()
-        counts = counts.set_axis(counts.index.astype(str)).sort_index()
-        common = counts[counts >= min(FEWEST_LEVEL_ROWS, len(column) / 20)]
-        most = min(MOST_LEVELS, max(100, MOST_LEVEL_CELLS // len(column)))
-        common = common.sort_values(ascending=False, kind="stable")
-        if len(common) > most:
-            warnings.warn(
-                f"Column {shown(name)} has {len(counts):,} levels. All but the commonest {most} "
-                f"are merged ({1 - common.iloc[:most].sum() / counts.sum():.0%} of its values), so "
-                "differences among them are not adjusted for. If they bear on the treatment, pass "
-                "the column as the source, or group its levels.",
-                stacklevel=2,
-            )
-        common = common.iloc[:most].sort_index()
-        rows = np.array([*common, counts.sum() - common.sum(), len(column) - counts.sum()])
+        counts = counts.set_axis(counts.index.astype(str))[lambda rows: rows > 0].sort_index()
+        common = counts[counts >= min(FEWEST_ROWS_FOR_INDICATOR, len(column) / 20)]
+        common = common.nlargest(MOST_INDICATORS).sort_index()
+        gaps = len(column) - counts.sum()
+        rows = np.array([*common, counts.sum() - common.sum(), gaps])
         names = [f"{name}={level}" for level in common.index]
         names += [f"{name} (other)", f"{name} (missing)"]
         table = np.eye(len(rows))
         table[rows == 0] = rows / rows.sum()  # what training never saw gets the average encoding
         used = np.flatnonzero(rows)
         used = used[1:] if len(used) == 2 else used
-        return cls([names[j] for j in used], common.index, table[:, used])
+        own, other = common.index.get_indexer(counts.index), len(common)
+        slots = np.r_[np.where(own >= 0, own, other), other + 1, other]
+        return cls(
+            [names[j] for j in used], counts.index, np.r_[counts, gaps], slots, table[:, used]
+        )
 
     def read(self, column: pd.Series) -> pd.Series:
         return read_categories(column)
 
-    def write(self, column: pd.Series, out: np.ndarray) -> None:
+    def positions(self, column: pd.Series) -> np.ndarray:
+        """Each row's position in `levels`: one past the end for a gap, and -1 for a new level."""
         column = self.read(column)
         given = column.cat.categories.astype(str)
-        known = {level.casefold(): j for j, level in enumerate(self.levels)}
-        exact = self.levels.get_indexer(given)
-        any_case = [known.get(level.casefold(), len(self.levels)) for level in given]
-        rows = np.append(np.where(exact >= 0, exact, any_case), -1).astype(int)
-        out[:] = self.table[rows[column.cat.codes]]
+        found = self.levels.get_indexer(given)
+        if (found < 0).any():
+            known = {level.casefold(): j for j, level in enumerate(self.levels)}
+            found[found < 0] = [known.get(level.casefold(), -1) for level in given[found < 0]]
+        return np.append(found, len(self.levels))[column.cat.codes]
+
+    def write(self, column: pd.Series, out: np.ndarray) -> None:
+        out[:] = self.table[self.slots[self.positions(column)]]
+
+    def factor(self, column: pd.Series, source: np.ndarray) -> np.ndarray | None:
+        """The training rows' positions, if they tell more than the indicators and the source do."""
+        counts = self.counts[:-1]
+        merged = (self.slots[:-2] == self.slots[-1]).sum() > 1
+        identifier = 2 * (counts == 1).sum() > counts.sum()
+        if identifier or not merged:
+            return None
+        positions = self.positions(column)
+        return None if constant_within(positions, source) else positions
+
+
+def constant_within(values: np.ndarray, group: np.ndarray) -> bool:
+    """Whether all rows of each group, coded from 0, have the same value."""
+    one = np.empty(group.max() + 1, dtype=values.dtype)
+    one[group] = values
+    return bool((one[group] == values).all())
 
 
 def learn_code(column: pd.Series, name: str) -> NumberCode | CategoryCode:
@@ -144,6 +162,8 @@ class Encoder:
     ----------
     frame : DataFrame
         Training covariates, as `read_frame` returns them.
+    source : ndarray of int, default=None
+        Each row's source, coded from 0. None is one source.
 
     Attributes
     ----------
@@ -153,7 +173,7 @@ class Encoder:
         One name an encoded column, such as "age", "age (missing)" or "sex=M".
     """
 
-    def __init__(self, frame: pd.DataFrame) -> None:
+    def __init__(self, frame: pd.DataFrame, source: np.ndarray | None = None) -> None:
         self.columns = frame.columns
         self.n_features_in = len(self.columns)
         named = _has_names(frame)
@@ -163,6 +183,20 @@ class Encoder:
         ]
         self.output_names = [name for code in self.codes for name in code.names]
         check_limit("encoded columns", len(self.output_names), "X")
+        source = np.zeros(len(frame), dtype=int) if source is None else source
+        self.factors = {
+            name: code
+            for name, code in zip(self.columns, self.codes, strict=True)
+            if isinstance(code, CategoryCode) and code.factor(frame[name], source) is not None
+        }
+
+    def factor_codes(self, X: Any) -> list[np.ndarray]:
+        """Code the rows of `X` as the first of `Dataset.factors` are, with -1 for a new level."""
+        frame, factors = self.select(X), []
+        for name, code in self.factors.items():
+            positions = code.positions(frame[name])
+            factors.append(np.where(code.counts[positions] > 0, positions, -1))
+        return factors
 
     def get_feature_names_out(self) -> np.ndarray:
         """Return `output_names` as scikit-learn's transformers do."""
@@ -230,8 +264,8 @@ class Encoder:
 
 def encode_by_source(
     Z: pd.DataFrame, kept: np.ndarray, source: np.ndarray, n_sources: int
-) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """Encode for each source the columns of `Z` that it has; also return their ids.
+) -> tuple[list[np.ndarray], list[np.ndarray], list[np.ndarray]]:
+    """Encode for each source the columns of `Z` that it has; also return their ids and factors.
 
     `kept` holds the positions in `Z` of the rows that `source` describes.
     """
@@ -241,15 +275,22 @@ def encode_by_source(
     source_of_row[kept] = source
     blocks = [[np.empty((size, 0))] for size in sizes]
     ids: list[list[int]] = [[] for _ in sizes]
-    next_id = cells = 0
+    factors, next_id, cells = [], 0, 0
     for name, given in Z.items():
         column = read_column(given)
         owners = np.unique(source_of_row[column.notna().to_numpy()])
         owners = owners[owners < n_sources]
         if not len(owners):
             continue
-        column = column.iloc[np.concatenate([rows[s] for s in owners])]
+        held = np.concatenate([rows[s] for s in owners])
+        column = column.iloc[held]
         code = learn_code(column, str(name))
+        if isinstance(code, CategoryCode):
+            positions = code.factor(column, source_of_row[held])
+            if positions is not None:
+                factor = np.full(len(Z), positions.max() + 1)
+                factor[held] = positions
+                factors.append(factor[kept])
         width = len(code.names)
         cells += len(column) * width
         check_limit("cells", cells, "Z")
@@ -260,7 +301,7 @@ def encode_by_source(
             ids[s].extend(range(next_id, next_id + width))
         next_id += width
     check_limit("encoded columns", max(map(len, ids)), "One source's Z")
-    return [np.hstack(parts) for parts in blocks], [np.array(own, dtype=int) for own in ids]
+    return [np.hstack(own) for own in blocks], [np.array(own, dtype=int) for own in ids], factors
 
 
 def _has_names(frame: pd.DataFrame) -> bool:

@@ -1,14 +1,13 @@
-"""Pull in wild covariate values, such as a 9999 code, before the default learners scale them."""
-
-from dataclasses import replace
+"""Pull in wild values, such as a 9999 code, before the default learners train on them."""
 
 import numpy as np
 
-from wmdl.crossfit import spread
-from wmdl.data.dataset import Dataset
+from wmdl.data.thinning import spread
 
 WILD = 20  # widths of a column's central range, beyond it
 SAMPLE_ROWS = 5_000
+# An outcome this many times the others' range beyond them all is no part of their tail.
+WILD_GAP_IN_RANGES = 5
 
 
 def find_fences(X: np.ndarray) -> np.ndarray:
@@ -38,11 +37,16 @@ def within(X: np.ndarray, fences: np.ndarray) -> np.ndarray:
     return X.clip(*fences) if (fences[0] > X).any() or (fences[1] < X).any() else X
 
 
-def fenced(data: Dataset, fences: np.ndarray) -> Dataset:
-    """The data with X inside `fences`, and each source's Z inside its own."""
-    return replace(
-        data,
-        X=within(data.X, fences),
-        Z=[within(Z, find_fences(Z)) for Z in data.Z],
-        X_target=None if data.X_target is None else within(data.X_target, fences),
-    )
+def tame_range(y: np.ndarray) -> tuple[float, float]:
+    """The least and greatest outcome, apart from a few that a wide gap cuts off from the rest."""
+    values = np.unique(y)
+    return -_upper_edge(-values[::-1]), _upper_edge(values)
+
+
+def _upper_edge(values: np.ndarray) -> float:
+    """The last of the ascending values before a wild gap among their top tenth."""
+    tenth = -(-len(values) // 10)
+    tail = values[-tenth - 1 :]
+    ranges = tail[:-1] - values[min(tenth, len(values) // 4)]
+    cut = (np.diff(tail) > WILD_GAP_IN_RANGES * ranges) & (ranges > 0)
+    return float(tail[cut.argmax()] if cut.any() else values[-1])

@@ -77,14 +77,14 @@ def check_fit_input(
     target_position = None if target is None else find_source(labels, target)
 
     frame = read_frame(frame)
-    encoder = Encoder(frame)
+    encoder = Encoder(frame, codes)
     target_frame = None if X_target is None else encoder.select(X_target, "X_target")
     if target_frame is not None and target_frame.empty:
         raise ValueError("X_target has no rows.")
     own = pd.DataFrame(index=range(len(kept))) if Z is None else as_frame(Z, "Z")
     if len(own) != len(kept):
         raise ValueError(f"Z has {len(own):,} rows, but X has {len(kept):,}.")
-    Z_blocks, Z_columns = encode_by_source(own, np.flatnonzero(kept), codes, len(labels))
+    Z_blocks, Z_columns, Z_factors = encode_by_source(own, np.flatnonzero(kept), codes, len(labels))
 
     weight = None if source_weight is None else _complete_numbers(given, "source_weight")
     if weight is not None and (weight < 0).any():
@@ -106,6 +106,8 @@ def check_fit_input(
         frame=frame,
         target_frame=None if target_frame is None else encoder.read(target_frame),
         kept=kept,
+        factors=encoder.factor_codes(frame) + Z_factors,
+        n_shared_factors=len(encoder.factors),
     )
     return data, encoder
 

@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from wmdl.data.encoding import MOST_LEVELS, Encoder, encode_by_source, read_frame
+from wmdl.data.encoding import MOST_INDICATORS, Encoder, encode_by_source, read_frame
+from wmdl.data.inputs import check_fit_input
 
 nan = np.nan
 
@@ -54,13 +55,27 @@ def test_levels_match_however_they_are_typed():
 
 
 def test_rare_levels_are_pooled_whatever_the_row_order():
-    towns = pd.Series([f"t{i:03}" for i in range(350)] * 6 + ["lone"])
-    with pytest.warns(UserWarning, match=r"'town' has 351 levels.*\(14% of"):
-        encoder, shuffled = learn(town=towns), learn(town=towns.sample(frac=1, random_state=0))
+    towns = pd.Series([f"t{i:03}" for i in range(150)] * 20 + ["lone"])
+    encoder, shuffled = learn(town=towns), learn(town=towns.sample(frac=1, random_state=0))
     assert encoder.output_names == shuffled.output_names
-    assert len(encoder.output_names) == MOST_LEVELS + 1
-    others = encoder.transform(pd.DataFrame({"town": ["lone", "new", "t349"]}))
-    assert others.tolist() == [[0] * MOST_LEVELS + [1]] * 3
+    assert len(encoder.output_names) == MOST_INDICATORS + 1
+    others = encoder.transform(pd.DataFrame({"town": ["lone", "new", "t149"]}))
+    assert others.tolist() == [[0] * MOST_INDICATORS + [1]] * 3
+
+
+def test_levels_without_an_indicator_become_factors():
+    rows = np.arange(400)
+    doctor, site = pd.Series(rows % 50).map("d{:02}".format), rows // 10
+    doctor[[0, 1]] = None, "once"
+    X = pd.DataFrame({"doctor": doctor, "sex": np.where(rows % 3, "F", "M")})
+    X["id"], X["town"] = pd.Categorical(rows), pd.Categorical(site)
+    Z = pd.DataFrame({"ward": pd.Categorical(rows % 40)}).where(pd.Series(site < 20), axis=0)
+    data, encoder = check_fit_input(X, np.sin(rows), treatment=rows // 3 % 2, source=site, Z=Z)
+    assert (data.n_shared_factors, len(data.factors)) == (1, 2)
+    assert data.factors[0].tolist() == [51, 50, *(rows % 50)[2:]]
+    assert pd.factorize(data.factors[1])[0].tolist() == np.where(site < 20, rows % 40, 40).tolist()
+    [codes] = encoder.factor_codes(X[:4].assign(doctor=["d07", "new", None, "ONCE"]))
+    assert codes.tolist() == [7, -1, 51, 50]
 
 
 def test_complete_numbers_are_not_copied():
@@ -95,6 +110,6 @@ def test_each_source_keeps_its_own_columns_of_z():
             "nobody": [nan] * 7,
         }
     )
-    blocks, ids = encode_by_source(Z, np.arange(6), np.array([0, 1, 2, 1, 0, 2]), 3)
+    blocks, ids, _ = encode_by_source(Z, np.arange(6), np.array([0, 1, 2, 1, 0, 2]), 3)
     assert [block.tolist() for block in blocks] == [[[0], [0]], [[1, 1, 0], [1, 1, 1]], [[], []]]
     assert [list(own) for own in ids] == [[0], [0, 1, 2], []]
