@@ -1,9 +1,16 @@
 # Every target sets up its own environment. PYTHON is 3.11 to 3.14; ARGS go to wmdl-study.
 PYTHON ?= python3
-VENV ?= .venv
 ARGS ?=
-BIN := $(VENV)/bin
-READY := $(VENV)/.installed
+BIN := .venv/bin
+READY := .venv/.installed
+
+# A .venv is kept if it was finished in this folder, still runs, has the Python that was asked for
+# (any, if none was), and holds no xgboost-cpu, whose files clash with those of xgboost.
+stamp = $$($(1) -VV) in $$(pwd -P)
+ASKED := $(if $(filter file,$(origin PYTHON)),$(BIN)/python,$(PYTHON))
+USABLE := $(shell exec 2>/dev/null; test "$$(cat $(READY))" = "$(call stamp,$(ASKED))" \
+	&& $(BIN)/python -c 'import pip' && echo yes)
+STALE := $(if $(USABLE),$(wildcard .venv/lib/*/site-packages/xgboost_cpu-*),yes)
 
 BENCH := benchmark ablation
 EXTENDED := robustness balance weights transfer fusing competitors
@@ -15,10 +22,14 @@ PROTOCOL := protocol literal
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' Makefile
 
-$(READY): pyproject.toml constraints.txt
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
-	touch $@
+# A link is removed first, so that the environment it points to is never cleared.
+$(READY): pyproject.toml constraints.txt $(if $(STALE),FORCE)
+ifneq ($(STALE),)
+	test ! -L .venv || rm .venv
+	$(PYTHON) -m venv --clear .venv
+endif
+	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	echo "$(call stamp,$(BIN)/python)" > $@
 
 test: $(READY) ## Run the tests
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4
