@@ -28,7 +28,7 @@ ifneq ($(STALE),)
 	test ! -L .venv || rm .venv
 	$(PYTHON) -m venv --clear .venv
 endif
-	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	echo "$(call stamp,$(BIN)/python)" > $@
 
 test: $(READY) ## Run the tests
