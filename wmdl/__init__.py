@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from wmdl.estimator import WMDL
     from wmdl.inference import NotEstimableError, OverlapWarning
-    from wmdl.learners.balance import BalancedPropensity
-    from wmdl.learners.stack import Stack
+    from wmdl.nuisance.balance import BalancedPropensity
+    from wmdl.stack import Stack
 
 __all__ = ["WMDL", "BalancedPropensity", "NotEstimableError", "OverlapWarning", "Stack"]
 
@@ -16,8 +16,8 @@ _HOMES = {
     "WMDL": "wmdl.estimator",
     "NotEstimableError": "wmdl.inference",
     "OverlapWarning": "wmdl.inference",
-    "BalancedPropensity": "wmdl.learners.balance",
-    "Stack": "wmdl.learners.stack",
+    "BalancedPropensity": "wmdl.nuisance.balance",
+    "Stack": "wmdl.stack",
 }
 
 

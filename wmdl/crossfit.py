@@ -1,36 +1,34 @@
-"""Folds, and the fitting of one model a fold."""
+"""The one place that makes folds and out-of-fold predictions."""
 
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from functools import cache
-from typing import Any, TypeVar
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
-from joblib import Parallel, delayed
-from sklearn.base import BaseEstimator, clone
-from threadpoolctl import ThreadpoolController
+from sklearn.base import BaseEstimator
 
 from wmdl.data.dataset import Dataset
-from wmdl.data.thinning import spread as spread
+from wmdl.data.thinning import spread
+from wmdl.exceptions import DataError
+from wmdl.learners import CHUNK, Model
+from wmdl.learners.adapter import fit_learner
+from wmdl.parallel import in_threads
 
-T = TypeVar("T")
-Model = Callable[[np.ndarray], np.ndarray]
-CHUNK = 16_384  # rows predicted at once, so that their features stay in the cache
-_thread_pools = cache(ThreadpoolController)
+IN_SAMPLE_FOLDS = 3  # With n_folds=1, variances still come from a held-out third of the rows.
 
 
 def make_folds(data: Dataset, n_folds: int, rng: np.random.Generator) -> np.ndarray:
-    """Deal rows (or whole clusters) into folds, evenly within each source and arm."""
+    """Deal rows (or whole clusters) into folds, evenly within each source and arm.
+
+    With fewer units than folds, the last folds stay empty.
+    """
     unit = np.arange(len(data.y))
     if data.groups is not None:
         # A source that lies in one cluster is split, or nothing could be learnt about it.
         whole = np.array([np.ptp(data.groups[rows]) == 0 for rows in data.source_rows])
         unit = np.where(whole[data.source], len(unit) + unit, data.groups)
     first_rows = rng.permutation(np.unique(unit, return_index=True)[1])
-    if len(first_rows) < n_folds:
-        units = "rows" if data.groups is None else "groups"
-        raise ValueError(f"Cross-fitting needs at least {n_folds} {units}; got {len(first_rows)}.")
     source = data.source[first_rows]
     # Order strata by chance, not by label, so that relabelling changes no fold.
     cell = _by_appearance(2 * source + (data.arm[first_rows] > 0))
@@ -46,53 +44,32 @@ def _by_appearance(codes: np.ndarray) -> np.ndarray:
     return first[codes]
 
 
-def in_threads(work: Callable[[Any], T], items: Iterable[Any], n_jobs: int) -> list[T]:
-    """Map `work` over `items`; NumPy and LightGBM release the interpreter lock."""
-    if n_jobs == 1:
-        return [work(item) for item in items]
-    results: list[T] = Parallel(n_jobs, require="sharedmem")(map(delayed(work), items))
-    return results
-
-
-def one_blas_thread() -> AbstractContextManager[Any]:
-    """Our matrices are small, and sums must not depend on the number of cores."""
-    context: AbstractContextManager[Any] = _thread_pools().limit(limits=1, user_api="blas")
-    return context
-
-
-def seeded(learner: BaseEstimator, seed: int) -> Any:
-    """A clone whose unset `random_state` parameters, nested ones too, are `seed`."""
-    unset = {
-        name: seed
-        for name, value in learner.get_params().items()
-        if name.split("__")[-1] == "random_state" and value is None
-    }
-    return clone(learner).set_params(**unset)
-
-
 @dataclass(frozen=True)
 class CrossFit:
     """For each fold, a model that was trained without it. Called, it averages them."""
 
     models: dict[int, Model]
-    halved: bool = False  # two models, for the even and for the odd folds
+    halved: bool = False  # There are two models, for the even and for the odd folds.
 
     @classmethod
     def fit(
         cls,
         fit_rows: Callable[[np.ndarray], Model],
         fold: np.ndarray,
+        train: np.ndarray,
         limit: int | None = None,
         halved: bool = False,
         n_jobs: int = 1,
-    ) -> "CrossFit":
-        """Call `fit_rows` with each model's training rows, thinned to at most `limit`."""
-        halved = halved and bool(np.ptp(fold & 1))
+    ) -> Self:
+        """Call `fit_rows` for each fold with the `train` rows of the others, at most `limit`."""
+        halved = halved and bool(np.ptp(fold[train] & 1))
         fold = fold & 1 if halved else fold
-        folds = np.flatnonzero(np.bincount(fold)).tolist()
+        folds = _present(fold)
 
         def fit_without(k: int) -> Model:
-            rows = np.flatnonzero(fold != k) if len(folds) > 1 else np.arange(len(fold))
+            others = train & (fold != k)
+            # A tiny source, or an arm in one cluster, has no other fold to learn from.
+            rows = np.flatnonzero(others if others.any() else train)
             return fit_rows(rows[spread(len(rows), limit or len(rows))])
 
         return cls(dict(zip(folds, in_threads(fit_without, folds, n_jobs), strict=True)), halved)
@@ -107,10 +84,74 @@ class CrossFit:
                 chunk = rows[start : start + CHUNK]
                 prediction[chunk] = unseen(X.take(chunk, axis=0))
 
-        in_threads(fill, np.flatnonzero(np.bincount(fold)).tolist(), n_jobs)
+        in_threads(fill, _present(fold), n_jobs)
         return prediction
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
-        return sum((model(X) for model in self.models.values()), np.zeros(len(X))) / len(
-            self.models
-        )
+        total = sum((model(X) for model in self.models.values()), np.zeros(len(X)))
+        return total / len(self.models)
+
+
+def _present(fold: np.ndarray) -> list[int]:
+    return np.flatnonzero(np.bincount(fold)).tolist()
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What every stage of one fit shares: the data, their folds, the seed and the threads."""
+
+    data: Dataset
+    fold: np.ndarray
+    in_sample: bool  # The user's learners predict the rows that they were trained on.
+    seed: int
+    n_jobs: int
+
+    @classmethod
+    def deal(cls, data: Dataset, n_folds: int, seed: int, n_jobs: int) -> Self:
+        """Split the data into folds."""
+        count = IN_SAMPLE_FOLDS if n_folds == 1 else n_folds
+        fold = make_folds(data, count, np.random.default_rng(seed))
+        if fold.max() + 1 < count:
+            raise DataError(
+                "Cross-fitting needs at least {needed} {units}; got {found}.",
+                needed=count,
+                units="rows" if data.groups is None else "groups",
+                found=fold.max() + 1,
+            )
+        return cls(data, fold, n_folds == 1, seed, n_jobs)
+
+    @cached_property
+    def fenced(self) -> "Setting":
+        """The setting of the built-in models, which see no wild values."""
+        return replace(self, data=self.data.fenced)
+
+    def cross_fit(
+        self,
+        learner: BaseEstimator,
+        X: np.ndarray,
+        y: np.ndarray,
+        fold: np.ndarray,
+        train: np.ndarray | None = None,
+        **columns: np.ndarray,
+    ) -> CrossFit:
+        """Cross-fit the user's learner. `columns` are further arguments of `fit_learner`."""
+
+        def fit(rows: np.ndarray) -> Model:
+            extras = {name: values[rows] for name, values in columns.items()}
+            return fit_learner(learner, self.seed, X[rows], y[rows], **extras)
+
+        train = np.ones(len(y), dtype=bool) if train is None else train
+        return CrossFit.fit(fit, 0 * fold if self.in_sample else fold, train)
+
+    def cross_predict(
+        self,
+        learner: BaseEstimator,
+        X: np.ndarray,
+        y: np.ndarray,
+        fold: np.ndarray,
+        train: np.ndarray | None = None,
+        **columns: np.ndarray,
+    ) -> np.ndarray:
+        """Predict every row from the `train` rows of the other folds, or of all if in sample."""
+        fit = self.cross_fit(learner, X, y, fold, train, **columns)
+        return fit(X) if self.in_sample else fit.out_of_fold(X, fold)

@@ -1,37 +1,39 @@
 """The weighted multi-source direct learner as a scikit-learn estimator."""
 
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from joblib import effective_n_jobs
-from pandas.api.types import is_list_like
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
-from wmdl.crossfit import make_folds, one_blas_thread
-from wmdl.data.dataset import Dataset, Nuisances
-from wmdl.data.fences import within
-from wmdl.data.inputs import check_fit_input, check_same_index, find_source
-from wmdl.effect.direct import Effect, fit_effect
+from wmdl.crossfit import Setting
+from wmdl.data.dataset import Dataset
+from wmdl.data.inputs import check_fit_input, check_same_index, find_sources
+from wmdl.effect.fit import FittedEffect, fit_effect
+from wmdl.exceptions import Argument, DataError
 from wmdl.inference import InferenceMixin
-from wmdl.nuisance.outcome import fit_outcome
-from wmdl.nuisance.overlap import clip_propensity, usable_rows, warn_of_extrapolation
-from wmdl.nuisance.propensity import fit_propensity, marginal_propensity
-from wmdl.nuisance.weights import fit_information, fit_transfer
-from wmdl.settings import Problem, Setting, check_learner, is_ours
+from wmdl.inference.scores import Scores
+from wmdl.learners.adapter import check_learner
+from wmdl.nuisance.fit import fit_nuisances
+from wmdl.nuisance.nuisances import Nuisances
+from wmdl.nuisance.ranges import warn_of_extrapolation
+from wmdl.nuisance.transfer import fit_transfer
+from wmdl.parallel import one_blas_thread, threads_for
+from wmdl.stack import MEMBERS, find_members
+from wmdl.weights import combined_weight
 
 CHOICES = {
     "fusion": ("auto", "homogeneous", "heterogeneous", "target_only"),
     "weighting": ("auto", "both", "transfer", "information", "none"),
 }
-LAST_STEP_PARAMETERS = ("fusion", "weighting", "effect_learner")
-MIN_ROWS_FOR_THREADS = 20_000  # below this, threads mostly wait for the interpreter lock
+STAGES_OF_A_PASS = 4  # The propensity, the outcome, the variance and the effect.
+LAST_STEP_PARAMETERS = ("fusion", "weighting", "effect_learner", "members")
 
 
 class WMDL(InferenceMixin, BaseEstimator):
@@ -53,9 +55,10 @@ class WMDL(InferenceMixin, BaseEstimator):
         more than two arms.
     weighting : {"auto", "both", "transfer", "information", "none"}, default="auto"
         The terms of the weight w_s(X). "auto" is "information", or "both" given a
-        `source_learner` or an `effect_learner` other than a `Stack`.
+        `source_learner` or an `effect_learner`.
     outcome_learner : estimator, default=None
-        Learns the outcome from [X, Z_s], in each source and arm. None is a `Stack`.
+        Learns the outcome from [X, Z_s], in each source and arm. None is one blend of the
+        built-in learners for all sources, plus each source's departure from it.
     propensity_learner : classifier, default=None
         Learns the treatment from [X, Z_s], in each source. None is logistic splines.
     variance_learner : regressor, default=None
@@ -64,9 +67,11 @@ class WMDL(InferenceMixin, BaseEstimator):
     source_learner : classifier, default=None
         Tells the target's X from each source's. None is a quadratic logistic ridge.
     effect_learner : regressor, default=None
-        The last step; its `fit` must take `sample_weight`. None is a `Stack`.
+        The last step; its `fit` must take `sample_weight`. None blends the `members`.
+    members : tuple of str, default=("ridge", "splines", "kernel", "trees", "boosting")
+        The built-in learners that the last step blends if there is no `effect_learner`.
     n_folds : int, default=4
-        Cross-fitting folds. With 1, the nuisance learners that you give predict in sample.
+        Cross-fitting folds. With 1, the learners that you give predict in sample.
     n_refits : int, default=0
         Times to learn the main effect again with the estimated effect taken out. One refit
         doubles the time; the default outcome learner gains nothing from it.
@@ -82,12 +87,14 @@ class WMDL(InferenceMixin, BaseEstimator):
     data_ : Dataset
         The checked training data, which inference needs; a pickled model contains it.
     nuisances_ : Nuisances
-        Each row's fold, main effect, propensity and weight terms.
+        Each row's fold, arm means, main effect, propensity and weight terms.
     weights_ : ndarray of shape (n,)
         Each row's weight in the last step for the target.
     borrowing_ : ndarray of shape (n_sources,)
         From 0 to 1, the part of each source's weight that the target's fit keeps, in the order
         of `data_.labels`.
+    oof_effect_, oof_target_effect_ : ndarray of shape (n,)
+        Each training row's out-of-fold tau, in its own source and in the target.
     n_features_in_, feature_names_in_
         As in scikit-learn.
 
@@ -115,6 +122,7 @@ class WMDL(InferenceMixin, BaseEstimator):
         variance_learner: BaseEstimator | None = None,
         source_learner: BaseEstimator | None = None,
         effect_learner: BaseEstimator | None = None,
+        members: Sequence[str] = tuple(MEMBERS),
         n_folds: int = 4,
         n_refits: int = 0,
         n_jobs: int | None = None,
@@ -131,6 +139,7 @@ class WMDL(InferenceMixin, BaseEstimator):
         self.variance_learner = variance_learner
         self.source_learner = source_learner
         self.effect_learner = effect_learner
+        self.members = members
         self.n_folds = n_folds
         self.n_refits = n_refits
         self.n_jobs = n_jobs
@@ -194,17 +203,31 @@ class WMDL(InferenceMixin, BaseEstimator):
         )
         warn_of_extrapolation(data)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        in_sample = self.n_folds == 1
-        # In sample, variances still come from a held-out third.
-        fold = make_folds(data, 3 if in_sample else self.n_folds, np.random.default_rng(seed))
-        setting = Setting(data, fold, in_sample, seed, self._threads(len(fold)))
+        setting = Setting.deal(data, self.n_folds, seed, threads_for(len(data.y), self.n_jobs))
+
         with one_blas_thread():
-            self._store(*self._run(setting))
+            nuisances, effect = self._run_algorithm(setting)
+
         self.encoder_, self.n_features_in_ = encoder, encoder.n_features_in
         self.__dict__.pop("feature_names_in_", None)
         if encoder.feature_names_in is not None:
             self.feature_names_in_ = np.asarray(encoder.feature_names_in, dtype=object)
-        return self
+        return self._keep(setting, nuisances, effect)
+
+    def _run_algorithm(self, setting: Setting) -> tuple[Nuisances, FittedEffect]:
+        """Algorithm 1. A refit runs it again with the last estimate of the effect taken out."""
+        learners = self.propensity_learner, self.outcome_learner, self.variance_learner
+        transfer, delta = self._fit_transfer(setting), None
+        total = STAGES_OF_A_PASS * (self.n_refits + 1)
+        with tqdm(total=total, desc="WMDL", unit="step", disable=not self.verbose) as bar:
+            for _ in range(self.n_refits + 1):
+                # Step 1: cross-fit m_s(X, Z_s), p_A(X, Z_s) and the terms of w_s(X).
+                nuisances = fit_nuisances(setting, *learners, transfer, delta, bar.update)
+                # Steps 2 and 3: regress A * (Y - m_s) on X, with the weights w_s / p_A.
+                effect = self._fit_effect(setting, nuisances)
+                delta = effect.own / 2
+                bar.update()
+        return nuisances, effect
 
     def predict(self, X: Any, source: Any = None) -> np.ndarray:
         """Predict tau, the outcome if treated minus the outcome if not.
@@ -222,25 +245,18 @@ class WMDL(InferenceMixin, BaseEstimator):
         """
         check_is_fitted(self)
         check_same_index({"X": X, "source": source})
-        X = self.encoder_.transform(X)
-        if is_ours(self.effect_learner):
-            X = within(X, self._setting.fences)
-        if not is_list_like(source):
-            return self._predict_in(source, X)
-        codes, labels = pd.factorize(pd.Series(source), use_na_sentinel=False)
-        if len(codes) != len(X):
-            raise ValueError(f"source has {len(codes)} labels, but X has {len(X)} rows.")
-        tau = np.empty(len(X))
-        for code, rows in pd.Series(codes).groupby(codes).indices.items():
-            tau[rows] = self._predict_in(labels[code], X[rows])
-        return tau
+        data, X = self.data_, self.encoder_.select(X)
+        sources = None if data.target is None else np.full(len(X), data.target)
+        if source is not None:
+            sources = find_sources(data.labels, source, len(X))
+            if self._scores.fusion == "target_only" and (sources != data.target).any():
+                raise ValueError("fusion='target_only' learns no effect for other sources.")
+        return self._predict(X, sources)
 
-    def _predict_in(self, source: Any, X: np.ndarray) -> np.ndarray:
-        code = self.data_.target if source is None else find_source(self.data_.labels, source)
-        if self.fusion == "target_only" and code != self.data_.target:
-            raise ValueError(f"fusion='target_only' learns no effect for source {source!r}.")
+    def _predict(self, X: Any, sources: np.ndarray | None) -> np.ndarray:
+        encoded, factors = self.encoder_.transform(X), self.encoder_.factor_codes(X)
         with one_blas_thread():
-            return 2 * self._effect.predict(X, code, self._threads(len(X)))
+            return self._predictor(encoded, factors, sources, threads_for(len(X), self.n_jobs))
 
     def with_effect(self, **params: Any) -> Self:
         """Return a fitted copy that keeps the nuisances and runs only the last step again.
@@ -248,113 +264,89 @@ class WMDL(InferenceMixin, BaseEstimator):
         Parameters
         ----------
         **params
-            New values of `fusion`, `weighting` or `effect_learner`.
+            New values of `fusion`, `weighting`, `effect_learner` or `members`.
         """
         check_is_fitted(self)
         if others := sorted(set(params) - set(LAST_STEP_PARAMETERS)):
             raise ValueError(f"with_effect takes {LAST_STEP_PARAMETERS}; {others} need a new fit.")
-        other, setting, nuisances = copy(self).set_params(**params), self._setting, self.nuisances_
-        other._check_parameters(setting.data.X_target is not None)
+        other = copy(self).set_params(**self._parameters_at_fit | params)
+        other._check_parameters(self.data_.X_target is not None)
+        setting, nuisances = self._setting, self.nuisances_
         with one_blas_thread():
-            if other._uses("transfer") and not self._uses("transfer"):
-                nuisances = replace(nuisances, transfer=other._transfer(setting))
-            other._store(setting, nuisances, other._last_step(setting, nuisances))
-        return other
-
-    @property
-    def oof_effect_(self) -> np.ndarray:
-        """Each training row's out-of-fold tau in its own source."""
-        return 2 * self._effect.own
-
-    @property
-    def oof_target_effect_(self) -> np.ndarray:
-        """The target's out-of-fold tau at each training row."""
-        return 2 * self._effect.at_target
-
-    def _run(self, setting: Setting) -> tuple[Setting, Nuisances, Effect]:
-        data, delta = setting.data, None
-        total = 2 + 3 * (self.n_refits + 1)
-        with tqdm(total=total, desc="WMDL", unit="step", disable=not self.verbose) as steps:
-            raw = fit_propensity(setting, self.propensity_learner)
-            usable, propensity = usable_rows(data, raw), clip_propensity(data, raw)
-            marginal = marginal_propensity(setting.for_learner(None), propensity)
-            steps.update()
-            transfer = self._transfer(setting)
-            steps.update()
-            for refits_left in reversed(range(self.n_refits + 1)):
-                outcome = fit_outcome(setting, self.outcome_learner, delta)
-                steps.update()
-                nuisances = Nuisances(
-                    fold=setting.fold,
-                    main_effect=outcome.main_effect,
-                    propensity=propensity,
-                    clipped=raw != propensity,
-                    usable=usable,
-                    information=fit_information(
-                        setting, self.variance_learner, outcome.residual, propensity, marginal
-                    ),
-                    transfer=transfer,
-                )
-                steps.update()
-                effect = self._last_step(setting, nuisances)
-                delta = effect.own if refits_left else None
-                steps.update()
-        return setting, nuisances, effect
+            if other._uses("transfer") and (nuisances.transfer == 1).all():
+                nuisances = replace(nuisances, transfer=other._fit_transfer(setting))
+            return other._keep(setting, nuisances, other._fit_effect(setting, nuisances))
 
     def _uses(self, term: str) -> bool:
-        """Whether the weight has this term. The default effect learner does not gain from R_s."""
+        """Whether the weight has this term. The default effect does not gain from R_s."""
         if self.weighting == "auto":
-            stacked = is_ours(self.effect_learner)
-            return term == "information" or not stacked or self.source_learner is not None
+            by_default = self.effect_learner is None and self.source_learner is None
+            return term == "information" or not by_default
         return self.weighting in (term, "both")
 
-    def _transfer(self, setting: Setting) -> np.ndarray:
+    def _fit_transfer(self, setting: Setting) -> np.ndarray:
         if self._uses("transfer"):
             return fit_transfer(setting, self.source_learner)
         return np.ones(len(setting.fold))
 
-    def _last_step(self, setting: Setting, nuisances: Nuisances) -> Effect:
-        data, p = setting.data, nuisances.propensity
-        weight = nuisances.usable / np.where(data.arm > 0, p, 1 - p)
-        if data.known_weight is not None:
-            weight *= data.known_weight
-        else:
-            weight *= nuisances.information if self._uses("information") else 1
-            weight *= nuisances.transfer if self._uses("transfer") else 1
+    def _fit_effect(self, setting: Setting, nuisances: Nuisances) -> FittedEffect:
+        data = setting.data
+        transfer = nuisances.transfer if self._uses("transfer") else 1.0
+        information = nuisances.information if self._uses("information") else 1.0
+        weight = (
+            combined_weight(transfer, information)
+            if data.known_weight is None
+            else data.known_weight
+        )
         if self.fusion == "target_only":
-            weight *= data.source == data.target
-        if not weight.any():
-            raise ValueError(
-                "No row has any weight: the target cannot compare the arms (with "
-                "fusion='target_only'), or source_weight is zero in every source that can."
-            )
-        setting = setting.for_learner(self.effect_learner)
-        problem = Problem(setting, nuisances.main_effect, weight / weight.mean())
-        return fit_effect(problem, self.effect_learner, self.fusion)
+            weight = weight * (data.source == data.target)
+        members = find_members(self.members)
+        return fit_effect(setting, nuisances, weight, self.effect_learner, members, self.fusion)
 
-    def _store(self, setting: Setting, nuisances: Nuisances, effect: Effect) -> None:
-        self._setting, self._effect = setting, effect
+    def _keep(self, setting: Setting, nuisances: Nuisances, effect: FittedEffect) -> Self:
+        """Store all that later calls read, so that `set_params` acts only at the next fit."""
+        self._parameters_at_fit = clone(self).get_params(deep=False)
+        self._setting, self._predictor = setting, effect.predict
         self.data_: Dataset = setting.data
         self.nuisances_: Nuisances = nuisances
-        self.borrowing_ = effect.borrowing
-        self.weights_ = effect.problem.weight * effect.borrowing[setting.data.source]
-
-    def _threads(self, n_rows: int) -> int:
-        return int(effective_n_jobs(self.n_jobs)) if n_rows >= MIN_ROWS_FOR_THREADS else 1
+        self.borrowing_, self.weights_ = effect.borrowing, effect.weights
+        self.oof_effect_, self.oof_target_effect_ = effect.own, effect.at_target
+        target = self.data_.target_frame
+        self._scores = Scores(
+            self.data_,
+            nuisances,
+            own_effect=effect.own,
+            target_effect=effect.at_target,
+            external_effect=None if target is None else self._predict(target, None),
+            fusion=self.fusion,
+            held_out=not setting.in_sample,
+            weights=effect.weights,
+            borrowing=effect.borrowing,
+            forecaster=effect.forecaster,
+        )
+        return self
 
     def _check_parameters(self, external_target: bool) -> None:
         for name, choices in CHOICES.items():
             if getattr(self, name) not in choices:
                 raise ValueError(f"{name} must be one of {choices}; got {getattr(self, name)!r}.")
+        find_members(self.members)
         check_scalar(self.n_folds, "n_folds", Integral, min_val=1)
         check_scalar(self.n_refits, "n_refits", Integral, min_val=0)
         for name, learner in self.get_params(deep=False).items():
             if name.endswith("_learner") and learner is not None:
                 check_learner(name, learner)
         if self.fusion == "target_only" and self.target is None:
-            raise ValueError("fusion='target_only' needs target= to name a source.")
+            raise DataError(
+                "{fusion} needs {target} to name a source.",
+                fusion=Argument("fusion", "target_only"),
+                target=Argument("target"),
+            )
         if self.fusion == "heterogeneous" and external_target:
-            raise ValueError(
-                "X_target has no outcomes, so its effect must be the sources'. "
-                "Use fusion='auto' or 'homogeneous', not 'heterogeneous'."
+            raise DataError(
+                "{target} has no outcomes, so its effect must be the sources'. "
+                "Use {auto} or {homogeneous}.",
+                target=Argument("X_target"),
+                auto=Argument("fusion", "auto"),
+                homogeneous=Argument("fusion", "homogeneous"),
             )

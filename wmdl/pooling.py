@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from wmdl.crossfit import in_threads
+from wmdl.arrays import split_by
 from wmdl.data.dataset import Dataset
 from wmdl.learners.ridge import noise_level
-from wmdl.learners.stack import (
+from wmdl.parallel import in_threads
+from wmdl.stack import (
     PER_SOURCE,
     THOROUGH,
     Blend,
@@ -23,10 +24,11 @@ MIN_OWN_ROWS = 16
 PRIOR_ROWS = 100  # a source's blend leans on the other sources' as if on this many rows of its own
 # Log odds, before the data speak, that a source departs when no other does. Lower would suit
 # sources that agree; higher, sources that differ by a few standard errors.
-DOUBT = -3.0
+PRIOR_LOG_ODDS = -3.0
 # Log odds for each noise level gained. A fresh sample would give 1/2, but folds share their rows.
-EVIDENCE = 0.4
-NO_GAIN = -1.0  # a model that gains nothing counts against, or doubt could only ever fall
+LOG_ODDS_PER_GAIN = 0.4
+# A model that gains nothing counts against its source's departing, or belief could only ever rise.
+LOG_ODDS_OF_NO_GAIN = -1.0
 
 
 def sums_by_fold(values: np.ndarray, cell: np.ndarray, count: int, fold: np.ndarray) -> np.ndarray:
@@ -49,29 +51,36 @@ def sums_by_source(values: np.ndarray, data: Dataset) -> tuple[np.ndarray, np.nd
     return total, np.sqrt(variance) + 1e-150
 
 
-def source_levels(
-    residual: np.ndarray, weight: np.ndarray, data: Dataset, fold: np.ndarray, expected: bool = True
+def shrunken_levels(
+    residual: np.ndarray,
+    weight: np.ndarray,
+    codes: np.ndarray,
+    fold: np.ndarray,
+    expected: bool = True,
+    terms: int = 1,
 ) -> np.ndarray:
-    """Each source's mean residual, shrunk as a random effect; shaped as by `sums_by_fold`.
+    """The mean residual of each code, shrunk as a random effect; shaped as by `sums_by_fold`.
 
-    Unless differences are `expected`, they count by the probability that they are real.
+    The variance between codes is DerSimonian and Laird's (1986). Unless differences are `expected`,
+    they count by the probability that they are real. `terms` is how many numbers have been fitted
+    to each code's rows: two for an effect, since the outcome's level came first.
     """
-    count = len(data.labels)
-    total = sums_by_fold(weight, data.source, count, fold)
-    mean = sums_by_fold(weight * residual, data.source, count, fold) / (total + 1e-300)
-    present = total[:, -1] > 0
-    freedom, spare = present.sum() - 1, np.count_nonzero(weight) - present.sum()
+    count = int(codes.max()) + 1
+    total = sums_by_fold(weight, codes, count, fold)
+    mean = sums_by_fold(weight * residual, codes, count, fold) / (total + 1e-300)
+    n_rows, sizes = np.count_nonzero(weight), np.bincount(codes, weight > 0)
+    freedom, spare = np.count_nonzero(sizes) - 1, (sizes - terms).clip(0).sum()
     if freedom < 1 or spare < 1:
         return np.zeros_like(mean)
-    noise = noise_level(residual - mean[data.source, -1], weight) * (1 + (freedom + 1) / spare)
+    noise = noise_level(residual - mean[codes, -1], weight) * n_rows / spare + 1e-300
     size, centre = total[:, -1], np.average(mean[:, -1], weights=total[:, -1])
-    ratio = size @ np.square(mean[:, -1] - centre) / (noise * freedom + 1e-300)
+    ratio = size @ np.square(mean[:, -1] - centre) / (noise * freedom)
     if ratio <= 1:
         return np.zeros_like(mean)
-    spread = (ratio - 1) * (noise * freedom + 1e-300) / (size.sum() - size @ size / size.sum())
+    between = (ratio - 1) * noise * freedom / (size.sum() - size @ size / size.sum())
     if not expected:
-        mean *= expit(DOUBT + freedom * (ratio - 1 - np.log(ratio)) / 2)
-    return mean * spread * total / (spread * total + noise + 1e-300)
+        mean *= expit(PRIOR_LOG_ODDS + freedom * (ratio - 1 - np.log(ratio)) / 2)
+    return mean * between * total / (between * total + noise)
 
 
 @dataclass(frozen=True)
@@ -80,14 +89,17 @@ class Departures:
 
     levels: np.ndarray  # (K, folds + 1)
     blends: list[Blend]
-    out_of_fold: np.ndarray
     belief: np.ndarray  # (K,) the probability that the source needs its own model
 
-    def predict(self, source: int, X: np.ndarray, fold: np.ndarray | None = None) -> np.ndarray:
-        """The source's departure at X; out of fold if the rows' folds are given."""
-        if fold is None:
-            return self.levels[source, -1] + self.blends[source](X)
-        return self.levels[source, fold] + self.blends[source].out_of_fold(X, fold)
+    def predict(self, X: np.ndarray, source: np.ndarray, fold: np.ndarray | None) -> np.ndarray:
+        """Each row's departure in the source given for it; out of fold if `fold` is given."""
+        departure = self.levels[source, -1 if fold is None else fold]
+        for code, rows in enumerate(split_by(source)):
+            if len(rows) and (blend := self.blends[code]).parts:
+                departure[rows] += (
+                    blend(X[rows]) if fold is None else blend.out_of_fold(X[rows], fold[rows])
+                )
+        return departure
 
 
 def fit_departures(
@@ -101,13 +113,15 @@ def fit_departures(
     n_jobs: int,
     expected: bool,
     thorough: Container[int] = (),
-) -> Departures:
-    """Fit the `sources`' own models to `residual`, on the features `design(source)`.
+    terms: int = 1,
+) -> tuple[Departures, np.ndarray]:
+    """Fit the sources' own models to `residual`; also return their out-of-fold predictions.
 
+    A source's features are `design(source)`.
     Unless departures are `expected`, a model counts by the probability that its gain is real.
-    Only the sources in `thorough` get the full effort.
+    Only the sources in `thorough` get the full effort. `terms` is as in `shrunken_levels`.
     """
-    levels = source_levels(residual, weight, data, fold, expected)
+    levels = shrunken_levels(residual, weight, data.source, fold, expected, terms)
     level = levels[data.source, fold]
     own, blends = level.copy(), [Blend() for _ in data.labels]
 
@@ -129,12 +143,9 @@ def fit_departures(
         evidence = np.square(np.minimum(2 * gain.clip(0) / error, 100))
         belief[sources] = 1 if expected else _belief(evidence[sources])
         shares *= belief
-    return Departures(
-        levels * (1 - shares[:, None]),
-        [blend.scaled(share) for blend, share in zip(blends, shares, strict=True)],
-        level + shares[data.source] * (own - level),
-        belief,
-    )
+    blends = [blend.scaled(share) for blend, share in zip(blends, shares, strict=True)]
+    fitted = level + shares[data.source] * (own - level)
+    return Departures(levels * (1 - shares[:, None]), blends, belief), fitted
 
 
 def for_each_source(
@@ -177,8 +188,11 @@ def shares_by_source(errors: np.ndarray) -> np.ndarray:
 def _belief(gains: np.ndarray) -> np.ndarray:
     """The probability that each source departs; the share that do is learnt from them all."""
     # Any one source may be the odd one out, but among many that agree it is less likely to be.
-    belief, least = np.zeros(len(gains)), min(expit(DOUBT - NO_GAIN), 1 / len(gains))
+    belief, least = (
+        np.zeros(len(gains)),
+        min(expit(PRIOR_LOG_ODDS - LOG_ODDS_OF_NO_GAIN), 1 / len(gains)),
+    )
     for _ in range(10):
         others = (belief.sum() - belief) / (len(gains) + 1)
-        belief = expit(logit(others.clip(least)) + NO_GAIN + EVIDENCE * gains)
+        belief = expit(logit(others.clip(least)) + LOG_ODDS_OF_NO_GAIN + LOG_ODDS_PER_GAIN * gains)
     return np.where(belief > 0.1, belief, 0)

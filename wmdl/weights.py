@@ -3,6 +3,13 @@
 import numpy as np
 
 
+def combined_weight(
+    transfer: np.ndarray | float, information: np.ndarray | float
+) -> np.ndarray | float:
+    """w_s(X), from R_s(X) and I_s(X)."""
+    return transfer * information
+
+
 def information_term(
     propensity: np.ndarray,
     variance_treated: np.ndarray | float,

@@ -19,17 +19,11 @@ estimators:
   pooled-variance: {base: spline-propensity, variance_learner: null}
   no-transfer-term: {base: pooled-variance, effect: {weighting: information}}
   true-nuisances: {base: WMDL+, tell_fusion: true, oracle: [main_effect, propensity]}
-  without-ridge:
-    base: WMDL+
-    effect: {effect_learner: {_target_: wmdl.Stack, members: [splines, kernel, trees, boosting]}}
-  without-splines:
-    {base: without-ridge, effect: {effect_learner: {members: [ridge, kernel, trees, boosting]}}}
-  without-kernel:
-    {base: without-ridge, effect: {effect_learner: {members: [ridge, splines, trees, boosting]}}}
-  without-trees:
-    {base: without-ridge, effect: {effect_learner: {members: [ridge, splines, kernel, boosting]}}}
-  without-boosting:
-    {base: without-ridge, effect: {effect_learner: {members: [ridge, splines, kernel, trees]}}}
+  without-ridge: {base: WMDL+, effect: {members: [splines, kernel, trees, boosting]}}
+  without-splines: {base: WMDL+, effect: {members: [ridge, kernel, trees, boosting]}}
+  without-kernel: {base: WMDL+, effect: {members: [ridge, splines, trees, boosting]}}
+  without-trees: {base: WMDL+, effect: {members: [ridge, splines, kernel, boosting]}}
+  without-boosting: {base: WMDL+, effect: {members: [ridge, splines, kernel, trees]}}
   without-information: {base: WMDL+, effect: {weighting: none}}
   with-transfer: {base: WMDL+, effect: {weighting: both}}
   with-refit: {base: WMDL+, n_refits: 1}

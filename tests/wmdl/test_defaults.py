@@ -84,7 +84,7 @@ def test_recovers_the_effect_given_x_when_z_drives_effect_and_treatment():
 @pytest.mark.parametrize("n_refits", [0, 2])
 def test_finds_no_effect_where_there_is_none(n_refits):
     errors, covariances = [], []
-    for seed in range(5):
+    for seed in range(8):
         data = simulate([300] * 4, lambda X, s: 0, seed=seed)
         model = WMDL(0, n_refits=n_refits, random_state=0).fit(**data)
         pseudo = model.data_.arm * (data["y"] - model.nuisances_.main_effect)

@@ -104,7 +104,7 @@ def test_progress_shows_only_when_asked(data, capsys):
     WMDL().fit(**data)
     assert capsys.readouterr().err == ""
     WMDL(verbose=True).fit(**data)
-    assert "5/5" in capsys.readouterr().err
+    assert "4/4" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("n_folds", [1, 4])
@@ -117,7 +117,7 @@ def test_a_single_treated_row_does_not_make_the_outcomes_origin_matter(data, n_f
 
 
 def test_a_target_beyond_every_source_is_named_at_fit(data):
-    with pytest.warns(OverlapWarning, match="100% of X_target .* column 1 lies outside"):
+    with pytest.warns(OverlapWarning, match="100% of X_target.* column 1 lies outside"):
         WMDL().fit(**data, X_target=data["X"] + (0, 20))
 
 

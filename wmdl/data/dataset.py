@@ -1,4 +1,4 @@
-"""The checked input and the cross-fitted nuisances that every later stage reads."""
+"""The checked input that every later stage reads."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -71,16 +71,3 @@ class Dataset:
             Z=[within(Z, find_fences(Z)) for Z in self.Z],
             X_target=None if self.X_target is None else within(self.X_target, self.fences),
         )
-
-
-@dataclass(frozen=True)
-class Nuisances:
-    """Step 1 of Algorithm 1. Each array has one out-of-fold value a row."""
-
-    fold: np.ndarray
-    main_effect: np.ndarray  # m_s(X, Z_s)
-    propensity: np.ndarray  # P(treated | X, Z_s, S), clipped unless known
-    clipped: np.ndarray  # True where clipping changed the propensity
-    usable: np.ndarray  # False in sources that cannot compare the arms: these get no weight
-    information: np.ndarray  # I_s(X)
-    transfer: np.ndarray  # R_s(X)

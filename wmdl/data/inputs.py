@@ -124,6 +124,18 @@ def find_source(labels: pd.Index, label: Any) -> int:
     return spelt.index(label_text(label))
 
 
+def find_sources(labels: pd.Index, wanted: Any, n_rows: int) -> np.ndarray:
+    """Return each row's position in `labels`, from one label or from one a row."""
+    if not pd.api.types.is_list_like(wanted):
+        return np.full(n_rows, find_source(labels, wanted))
+    codes, distinct = pd.factorize(pd.Series(wanted), use_na_sentinel=False)
+    if len(codes) != n_rows:
+        raise ValueError(f"source has {len(codes)} labels, but X has {n_rows} rows.")
+    known = {label_text(label): position for position, label in enumerate(labels)}
+    found = [known.get(label_text(label)) or find_source(labels, label) for label in distinct]
+    return np.array(found, dtype=int)[codes]
+
+
 def read_arms(treatment: pd.Series, treated: Any, control: Any) -> np.ndarray:
     """Return +1 for treated rows, -1 for controls, 0 for other arms and NaN where missing."""
     codes, labels = read_labels(treatment)

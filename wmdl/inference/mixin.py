@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from wmdl.data.dataset import Dataset, Nuisances
+from wmdl.data.dataset import Dataset
 from wmdl.data.inputs import find_source
 from wmdl.inference import averages, diagnostics, homogeneity, projections, summary, validation
 from wmdl.inference.population import Population, choose_population, own_population
@@ -20,6 +20,7 @@ from wmdl.inference.results import (
     Targeting,
 )
 from wmdl.inference.scores import Scores
+from wmdl.nuisance.nuisances import Nuisances
 
 _SCORE_METADATA = ("treatment", "source", "Z", "propensity", "groups")
 _FIT_METADATA = (*_SCORE_METADATA, "X_target", "main_effect", "source_weight")
@@ -41,6 +42,7 @@ class InferenceMixin:
     control: Any
     fusion: str
     n_folds: int
+    _scores: Scores
     data_: Dataset
     nuisances_: Nuisances
     weights_: np.ndarray
@@ -244,7 +246,7 @@ class InferenceMixin:
             `weight_share` and `borrowing` in the last regression; the out-of-fold `outcome_r2`
             and `propensity_auc`; and a `note` on anything unusual.
         """
-        return diagnostics.diagnostics(self._scores(), self.weights_, self.borrowing_)
+        return diagnostics.diagnostics(self._fitted_scores(), self.weights_, self.borrowing_)
 
     def summary(self, *, level: float = 0.95) -> str:
         """Report the average effect, the homogeneity test, calibration and the sources.
@@ -302,28 +304,19 @@ class InferenceMixin:
             fusion="homogeneous",
             random_state=0,
         ).fit(X, y, treatment=treatment, source=source, Z=Z, propensity=propensity, groups=groups)
-        scores = reference._scores()
+        scores = reference._scores
         rows = own_population(scores, scores.data.target).rows
         truth, predicted = scores.value[rows], self.predict(X)[scores.data.kept][rows]
         return float(truth.var() - np.mean((truth - predicted) ** 2))
 
-    def _scores(self) -> Scores:
+    def _fitted_scores(self) -> Scores:
         check_is_fitted(self)
-        model: Any = self
-        frame = self.data_.target_frame
-        return Scores(
-            self.data_,
-            self.nuisances_,
-            model.oof_effect_,
-            model.oof_target_effect_,
-            predict_external=lambda: self.predict(frame),
-            pooled=self.fusion == "homogeneous",
-        )
+        return self._scores
 
     def _held_out_scores(self, share: float, name: str = "level") -> Scores:
         check_share(share, name)
-        scores = self._scores()
-        if self.n_folds == 1:
+        scores = self._fitted_scores()
+        if not scores.held_out:
             raise NotEstimableError(
                 "With n_folds=1 the nuisances have seen their own rows, which makes intervals too "
                 "narrow. Fit with n_folds of 2 or more."

@@ -107,7 +107,8 @@ class Population:
         """Check, warn of any caution, and return all that the reader should know."""
         caution = self.check()
         if caution:
-            warnings.warn(f"{caution} trim=True leaves them out.", OverlapWarning, stacklevel=4)
+            warning = OverlapWarning("{caution} trim=True leaves them out.", caution=caution)
+            warnings.warn(warning, stacklevel=4)
         return f"{self.left_out} {caution}".strip()
 
     def project(self, design: np.ndarray | None = None) -> LinearFit:
@@ -123,6 +124,7 @@ class Population:
         data, rows = scores.data, self.evidence
         if self.external:
             assert data.X_target is not None
+            assert scores.external_effect is not None
             X, predicted, units = data.X_target, scores.external_effect, -1 - self.rows
         else:
             X, predicted, units = data.X, scores.target_effect, scores.clusters(self.rows)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wmdl.data.labels import listing
+from wmdl.exceptions import OverlapWarning as OverlapWarning
 
 
 class NotEstimableError(ValueError):
@@ -21,10 +22,6 @@ class NotEstimableError(ValueError):
     def __init__(self, message: str, trimmable: bool = False) -> None:
         super().__init__(message)
         self.trimmable = trimmable
-
-
-class OverlapWarning(UserWarning):
-    """A few rows of the population rest on extrapolation."""
 
 
 def show_p(p_value: float) -> str:

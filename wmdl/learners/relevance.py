@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wmdl.crossfit import spread
+from wmdl.data.thinning import spread
 from wmdl.learners.ridge import moments, noise_level
 
 MAX_PAIRED = 128
@@ -59,7 +59,8 @@ def relevance(scores: np.ndarray, y: np.ndarray, weight: np.ndarray) -> np.ndarr
 
 def has_structure(X: np.ndarray, residual: np.ndarray, weight: np.ndarray) -> bool:
     """Whether a flexible learner is worth trying. Pure noise passes about one time in five."""
-    rows = spread(len(X), max(SCREEN_CELLS // X.shape[1], SCREEN_ROWS))
+    rows = np.flatnonzero(weight)
+    rows = rows[spread(len(rows), max(SCREEN_CELLS // X.shape[1], SCREEN_ROWS))]
     X, residual, weight = X[rows], residual[rows], weight[rows]
     scores = Scaler.of(X)(X).clip(-3, 3)
     return bool(relevance(scores, residual, weight).max() > NOISE_BAR + 2 * np.log(len(scores)))

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wmdl.crossfit import CHUNK, spread
+from wmdl.data.thinning import spread
+from wmdl.learners import CHUNK
 from wmdl.learners.factors import Factors
 from wmdl.learners.relevance import Scaler
 from wmdl.learners.search import Search, products
 
+MIN_SPLINE_ROWS = 60  # With fewer, no term beyond a line ever pays for itself.
 SEARCH_ROWS, MAX_SEARCH_ROWS = 10_000, 40_000
 
 

@@ -1,89 +1,116 @@
-"""The main effect m_s(X, Z_s), and the residuals from which variances are learnt."""
+"""Each arm's expected outcome given (X, Z_s), and the residuals from which variances are learnt."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from wmdl.crossfit import in_threads
-from wmdl.learners.stack import MEMBERS, QUICK, Stack, fit_blend
-from wmdl.nuisance.weights import cell_variances
-from wmdl.pooling import fit_departures, source_levels
-from wmdl.settings import Setting
+from wmdl.algorithm import main_effect, of_own_arm
+from wmdl.crossfit import Setting
+from wmdl.learners.adapter import fit_learner
+from wmdl.nuisance.features import own_features, shared_features
+from wmdl.nuisance.variance import cell_variances
+from wmdl.parallel import in_threads
+from wmdl.pooling import fit_departures, shrunken_levels
+from wmdl.stack import MEMBERS, QUICK, fit_blend
 
-MIN_ARM_ROWS = 3  # with fewer, one model serves both arms
+MIN_ARM_ROWS = 3  # With fewer, one model serves both arms.
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """The main effect, and held-out residuals (NaN for rows that were not held out)."""
+    """Out-of-fold values for each row."""
 
-    main_effect: np.ndarray
-    residual: np.ndarray
+    treated_mean: np.ndarray
+    control_mean: np.ndarray
+    residual: np.ndarray  # NaN for rows that were not held out
+    level: np.ndarray  # the part of both means that is the level of the row's source or category
 
 
 def fit_outcome(
-    setting: Setting, learner: BaseEstimator | None, delta: np.ndarray | None
+    setting: Setting, learner: BaseEstimator | None, usable: np.ndarray, delta: np.ndarray | None
 ) -> Outcome:
-    """Learn m_s from Y or, given a first estimate of the effect, from Y - A * delta."""
-    data = setting.data
-    y = data.y if delta is None else data.y - data.arm * delta
-    learner = Stack() if learner is None else learner
-    known = data.known_main_effect
+    """Learn the arms' means from Y or, given a first estimate of delta, from Y - A * delta."""
+    setting = setting.fenced if learner is None else setting
+    data, known = setting.data, setting.data.known_main_effect
+    offset, shift = 0.0 if known is None else known, 0.0 if delta is None else delta
+    y = data.y - offset - data.arm * shift
+    if learner is None:
+        fit = _pooled(setting, y, usable)
+    else:
+        fit = _source_by_source(setting, learner, y, by_arm=delta is None)
     if known is None:
-        return _learn(setting, learner, y, by_arm=delta is None)
-    # The residuals still need the effect taken out.
-    return Outcome(known, _learn(setting, learner, y - known, by_arm=delta is None).residual)
+        return replace(
+            fit, treated_mean=fit.treated_mean + shift, control_mean=fit.control_mean - shift
+        )
+    shift = shift + (fit.treated_mean - fit.control_mean) / 2
+    return Outcome(known + shift, known - shift, fit.residual, np.zeros(len(y)))
 
 
-def _learn(setting: Setting, learner: BaseEstimator, y: np.ndarray, by_arm: bool) -> Outcome:
-    if isinstance(learner, Stack):
-        return _pooled(setting.for_learner(learner), learner, y)
+def _source_by_source(
+    setting: Setting, learner: BaseEstimator, y: np.ndarray, by_arm: bool
+) -> Outcome:
+    """The paper's way: the user's learner in each source and arm."""
     data = setting.data
-    main_effect, residual = np.empty(len(y)), np.full(len(y), np.nan)
+    means, residual = np.empty((2, len(y))), np.full(len(y), np.nan)
 
     def fit_source(source: int) -> None:
-        rows, X = data.source_rows[source], setting.own_features(source)
+        rows, X = data.source_rows[source], own_features(data, source)
         fold, treated = setting.fold[rows], data.arm[rows] > 0
         parts = [treated, ~treated]
         if not by_arm or min(part.sum() for part in parts) < MIN_ARM_ROWS:
             parts = [np.ones(len(rows), dtype=bool)]
-        means = []
-        for part in parts:
-            means.append(setting.cross_predict(learner, X, y[rows], fold, part))
+        fitted = [setting.cross_predict(learner, X, y[rows], fold, part) for part in parts]
+        means[:, rows] = fitted
+        for part, mean in zip(parts, fitted, strict=True):
             if not setting.in_sample:
-                residual[rows[part]] = (y[rows] - means[-1])[part]
-            elif (aside := part & (fold == 0)).any() and (part & ~aside).any():
-                model = setting.fit_learner(learner, X[part & ~aside], y[rows][part & ~aside])
+                residual[rows[part]] = (y[rows] - mean)[part]
+            elif (aside := part & (fold == 0)).any() and (rest := part & ~aside).any():
+                model = fit_learner(learner, setting.seed, X[rest], y[rows][rest])
                 residual[rows[aside]] = y[rows][aside] - model(X[aside])
-        main_effect[rows] = np.mean(means, axis=0)
 
     in_threads(fit_source, range(len(data.labels)), setting.n_jobs)
-    return Outcome(main_effect, residual)
+    return Outcome(means[0], means[1], residual, np.zeros(len(y)))
 
 
-def _pooled(setting: Setting, stack: Stack, y: np.ndarray) -> Outcome:
-    """One model of Y on (X, Z, A) for all sources, then each source's departure from it."""
-    data, fold, n_jobs, members = setting.data, setting.fold, setting.n_jobs, stack.resolve()
-    X, equal = setting.shared_features(data.arm), np.ones(len(y))
-    # Sources' levels and noise, from a rough fit, would otherwise blur the shared model.
+def _pooled(setting: Setting, y: np.ndarray, usable: np.ndarray) -> Outcome:
+    """One model of Y on (X, Z, A) for all usable sources, then each source's departure from it."""
+    data, fold, n_jobs = setting.data, setting.fold, setting.n_jobs
+    X, equal, members = shared_features(data, data.arm), 1.0 * usable, list(MEMBERS.values())
+
+    # The levels of sources and categories, from a rough fit, would otherwise blur the shared model.
     rough = y - MEMBERS["ridge"].cross_fit(X, y, equal, fold, QUICK, n_jobs)(X)
-    level = source_levels(rough, equal, data, fold)[data.source, fold]
-    weight = 1 / cell_variances(rough - level, equal, data.source, fold)
-    shared, own_arm = fit_blend(members, X, y - level, weight, fold, QUICK, n_jobs)
+    source_level = shrunken_levels(rough, equal, data.source, fold)[data.source, fold]
+    rough, factor_level = rough - source_level, np.zeros(len(y))
+    for codes in data.factors:
+        factor_level += shrunken_levels(rough - factor_level, equal, codes, fold)[codes, fold]
+    weight = equal / cell_variances(rough - factor_level, equal, data.source, fold)
+
+    y = y - factor_level
+    shared, own_arm = fit_blend(members, X, y - source_level, weight, fold, QUICK, n_jobs)
     X[:, -1] *= -1
-    main_effect = (own_arm + shared.out_of_fold(X, fold, n_jobs)) / 2
-    shift, left = own_arm - main_effect, y - own_arm
+    other_arm = shared.out_of_fold(X, fold, n_jobs)
     del X
+    middle, left = main_effect(own_arm, other_arm), y - own_arm
+    half_gap = own_arm - middle
 
     def design(source: int, sign: int = 1) -> np.ndarray:
         rows = data.source_rows[source]
-        extra = [main_effect[rows], sign * shift[rows], sign * data.arm[rows]]
-        return np.column_stack([setting.own_features(source), *extra])
+        extra = [middle[rows], sign * half_gap[rows], sign * data.arm[rows]]
+        return np.column_stack([own_features(data, source), *extra])
 
-    sources = range(len(data.labels)) if len(data.labels) > 1 else []
-    own = fit_departures(members, design, left, weight, data, fold, sources, n_jobs, expected=True)
-    other_arm = np.empty(len(y))
+    sources = np.unique(data.source[usable]).tolist() if len(data.labels) > 1 else []
+    departures, departure = fit_departures(
+        members, design, left, weight, data, fold, sources, n_jobs, expected=True
+    )
+    level = factor_level + departures.levels[data.source, fold]
+    own_arm, other_arm = own_arm + factor_level + departure, other_arm + level
     for source, rows in enumerate(data.source_rows):
-        other_arm[rows] = own.predict(source, design(source, -1), fold[rows])
-    return Outcome(main_effect + (own.out_of_fold + other_arm) / 2, left - own.out_of_fold)
+        if (blend := departures.blends[source]).parts:
+            other_arm[rows] += blend.out_of_fold(design(source, -1), fold[rows])
+    return Outcome(
+        treated_mean=of_own_arm(data.arm, own_arm, other_arm),
+        control_mean=of_own_arm(data.arm, other_arm, own_arm),
+        residual=left - departure,
+        level=level,
+    )

@@ -1,28 +1,51 @@
-"""Limits on propensities, and which sources can compare the arms at all."""
+"""Judge where the data can compare the arms: in which sources, and in which of their rows."""
 
 import warnings
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import rankdata
+import pandas as pd
+from scipy.special import bdtr
 
+from wmdl.arrays import sum_by
 from wmdl.data.dataset import Dataset
-from wmdl.inference import OverlapWarning
-from wmdl.inference.support import outside_range
+from wmdl.data.labels import shown
+from wmdl.exceptions import Argument, DataError, Message, OverlapWarning
+from wmdl.learners.ridge import fit_logistic
+from wmdl.nuisance.adjustment import assigned_by_cluster
+from wmdl.nuisance.features import own_features
 
-CLIP = 0.01
+MIN_PROPENSITY = 0.01  # No estimated weight 1 / p_A exceeds 100, unless the arm itself is rare.
+# An arm whose probability is below this part of its share of the source, 0.02 for equal arms, is
+# seen so seldom that its outcome is an extrapolation.
+MIN_RELATIVE_PROPENSITY = 0.04
 SEPARATED_AUC = 0.99
-MIN_ARM_FOR_AUC = 12  # smaller arms are often separated by chance
-MOST_OUTSIDE = 0.1
+MIN_ARM_FOR_AUC = 12  # Smaller arms are often separated by chance.
+MAX_CHANCE_SEPARATION = 0.1
 MOST_NAMED = 5
-ONE_ARM = "has only one arm"
 PREDICTABLE = "has a treatment that is perfectly predictable from the covariates"
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """The verdict on each source and each row."""
+
+    fault: np.ndarray  # (K,) why the source cannot compare the arms, or ""
+    usable: np.ndarray  # (n,) False in the sources with a fault, which get no weight
+    could_be_treated: np.ndarray  # (n,) rows like this one are seen among the treated
+    could_be_control: np.ndarray  # (n,)
+
+
+def treated_share(data: Dataset) -> np.ndarray:
+    """For each row, the share of its source that was treated, kept off 0 and 1."""
+    treated, size = np.bincount(data.source, data.arm > 0), np.bincount(data.source)
+    return ((treated + 0.5) / (size + 1))[data.source]
 
 
 def propensity_limits(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
     """The least and greatest propensity of each row; wider where an arm is rare in its source."""
-    share = (np.bincount(data.source, data.arm > 0) + 0.5) / (np.bincount(data.source) + 1)
-    low, high = np.minimum(CLIP, share / 10), 1 - np.minimum(CLIP, (1 - share) / 10)
-    return low[data.source], high[data.source]
+    share = treated_share(data)
+    return np.minimum(MIN_PROPENSITY, share / 10), 1 - np.minimum(MIN_PROPENSITY, (1 - share) / 10)
 
 
 def clip_propensity(data: Dataset, propensity: np.ndarray) -> np.ndarray:
@@ -31,43 +54,107 @@ def clip_propensity(data: Dataset, propensity: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(data.known_propensity), clipped, propensity)
 
 
-def usable_rows(data: Dataset, propensity: np.ndarray) -> np.ndarray:
-    """False in the sources that cannot compare the arms. Raises if that is all of them."""
-    faults = {s: fault for s in range(len(data.labels)) if (fault := _fault(data, s, propensity))}
+def has_both_arms(data: Dataset) -> np.ndarray:
+    """For each source, whether it has treated rows and controls."""
+    return np.abs(np.bincount(data.source, data.arm)) < np.bincount(data.source)
 
-    def describe(sources: list[int]) -> str:
-        named = [f"source {data.labels.tolist()[s]!r} {faults[s]}" for s in sources[:MOST_NAMED]]
+
+def auc_by_source(score: np.ndarray, arm: np.ndarray, source: np.ndarray) -> np.ndarray:
+    """In each source, the chance that a treated row scores above a control; NaN with one arm."""
+    treated, controls = np.bincount(source, arm > 0), np.bincount(source, arm < 0)
+    ranks = pd.Series(score).groupby(source).rank().to_numpy()
+    wins = np.bincount(source, ranks * (arm > 0)) - treated * (treated + 1) / 2
+    return wins / np.where(treated * controls > 0, treated * controls, np.nan)
+
+
+def judge_overlap(data: Dataset, propensity: np.ndarray) -> Overlap:
+    """Judge by the out-of-fold propensity before clipping. Raises if no source is usable."""
+    fault = _faults(data, propensity)
+    _report(data, fault)
+    usable, known = (fault == "")[data.source], ~np.isnan(data.known_propensity)
+    share = treated_share(data)
+    treated = _within_reach(data, data.arm > 0, propensity, share)
+    control = _within_reach(data, data.arm < 0, 1 - propensity, 1 - share)
+    return Overlap(fault, usable, usable & (known | treated), usable & (known | control))
+
+
+def _within_reach(
+    data: Dataset, in_arm: np.ndarray, probability: np.ndarray, share: np.ndarray
+) -> np.ndarray:
+    """Whether each row has a fair chance of one arm, by the model and by a plain count.
+
+    A smooth model can miss that the arm stops altogether. So the units that rank below every
+    member of the arm are counted: after k of them, its probability there is about 1 / (k + 2).
+    """
+    count, floor = len(data.labels), MIN_RELATIVE_PROPENSITY * share
+    lowest = np.full(count, np.inf)
+    np.minimum.at(lowest, data.source[in_arm], probability[in_arm])
+    below = probability < lowest[data.source]
+    sources = data.source[below]
+    if data.groups is not None:
+        sources = np.unique(data.groups[below] * np.int64(count) + sources) % count
+    counted = 1 / (np.bincount(sources, minlength=count)[data.source] + 2)
+    return (probability > floor) & ~(below & (counted < floor))
+
+
+def _faults(data: Dataset, propensity: np.ndarray) -> np.ndarray:
+    treated, controls = (np.bincount(data.source, data.arm == sign) for sign in (1, -1))
+    estimated = np.bincount(data.source, np.isnan(data.known_propensity)) > 0
+    judged = estimated & (np.minimum(treated, controls) >= MIN_ARM_FOR_AUC)
+    separated = auc_by_source(propensity, data.arm, data.source) >= SEPARATED_AUC
+    if data.groups is not None:
+        for source in np.flatnonzero(judged).tolist():
+            separated[source] |= _clusters_are_separated(data, data.groups, source)
+    return np.select(
+        [treated == 0, controls == 0, judged & separated],
+        ["has only controls", "has only treated rows", PREDICTABLE],
+        "",
+    ).astype(object)
+
+
+def _clusters_are_separated(data: Dataset, groups: np.ndarray, source: int) -> bool:
+    """Whether the covariates of whole clusters tell their arms apart.
+
+    A few clusters are too few for cross-fitting to see this, so it is judged in sample: by each
+    column that varies mostly between clusters, and by all of them together if so few would seldom
+    separate the arms by chance (Cover 1965).
+    """
+    rows = data.source_rows[source]
+    if not assigned_by_cluster(data, rows):
+        return False
+    arm = data.arm[rows]
+    X, unit = own_features(data.fenced, source), pd.factorize(groups[rows])[0]
+    means = sum_by(unit, X) / np.bincount(unit)[:, None]
+    between = X[:, means[unit].var(axis=0) > X.var(axis=0) / 2]
+    scores = list(between.T)
+    by_chance = bdtr(min(len(scores), unit.max()), unit.max(), 0.5)
+    if len(scores) > 1 and by_chance < MAX_CHANCE_SEPARATION:
+        scores.append(fit_logistic(between, (arm > 0) * 1.0, np.zeros(len(rows)))(between))
+    aucs = np.array([auc_by_source(score, arm, 0 * unit)[0] for score in scores])
+    return bool((np.maximum(aucs, 1 - aucs) >= SEPARATED_AUC).any())
+
+
+def _report(data: Dataset, fault: np.ndarray) -> None:
+    """Refuse if no source is usable, and warn of a loss that the user would not expect."""
+
+    def describe(sources: np.ndarray) -> str:
+        named = [f"source {shown(data.labels[s])} {fault[s]}" for s in sources[:MOST_NAMED]]
         more = len(sources) - len(named)
         return "; ".join(named) + (f"; and {more} more" if more else "")
 
-    remedy = "Remove any covariate that encodes the arm, or give the known propensity."
-    if len(faults) == len(data.labels):
-        advice = f" {remedy}" if PREDICTABLE in faults.values() else ""
-        raise ValueError(f"No source can compare the arms: {describe(list(faults))}.{advice}")
+    faulty, predictable = np.flatnonzero(fault != ""), fault == PREDICTABLE
+    if len(faulty) == len(fault):
+        remedy = Message(
+            " Remove any covariate that encodes the arm or, if the arms were randomised, give the "
+            "known {propensity}.",
+            propensity=Argument("propensity"),
+        )
+        raise DataError(
+            "No source can compare the arms: {faults}.{remedy}",
+            faults=describe(faulty),
+            remedy=remedy if predictable.any() else "",
+        )
     # A small site with one arm is routine, and the summary reports it.
-    if serious := [s for s, fault in faults.items() if fault == PREDICTABLE or s == data.target]:
-        message = f"Left out, so that its effect is that of the other sources: {describe(serious)}."
-        warnings.warn(message, OverlapWarning, stacklevel=4)
-    return ~np.isin(data.source, list(faults))
-
-
-def warn_of_extrapolation(data: Dataset) -> None:
-    """Say so if much of `X_target` lies where no source has rows."""
-    if data.target_frame is not None:
-        outside, cause = outside_range(data.target_frame, data.frame, data.source)
-        if outside.mean() > MOST_OUTSIDE:
-            message = f"Predictions for {outside.mean():.0%} of X_target are extrapolated: {cause}."
-            warnings.warn(message, OverlapWarning, stacklevel=3)
-
-
-def _fault(data: Dataset, source: int, propensity: np.ndarray) -> str | None:
-    rows = data.source_rows[source]
-    treated = data.arm[rows] > 0
-    n_treated, n_control = treated.sum(), (~treated).sum()
-    if not n_treated or not n_control:
-        return ONE_ARM
-    known = not np.isnan(data.known_propensity[rows]).any()
-    if known or min(n_treated, n_control) < MIN_ARM_FOR_AUC:
-        return None
-    wins = rankdata(propensity[rows])[treated].sum() - n_treated * (n_treated + 1) / 2
-    return PREDICTABLE if wins / n_treated / n_control >= SEPARATED_AUC else None
+    if len(serious := faulty[predictable[faulty] | (faulty == data.target)]):
+        template = "Left out, so that its effect is that of the other sources: {faults}."
+        warnings.warn(OverlapWarning(template, faults=describe(serious)), stacklevel=5)

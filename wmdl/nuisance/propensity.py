@@ -1,122 +1,137 @@
 """The propensity given (X, Z_s), and its margin given X alone."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import expit, logit
 from sklearn.base import BaseEstimator
 
-from wmdl.crossfit import CrossFit, in_threads, spread
-from wmdl.learners.relevance import Scaler, has_structure
-from wmdl.learners.ridge import Linear, fit_logistic
-from wmdl.learners.splines import Splines, fit_splines
-from wmdl.learners.stack import MEMBERS, QUICK
-from wmdl.nuisance.overlap import clip_propensity, propensity_limits
-from wmdl.pooling import for_each_source, shares_by_source, source_errors, source_levels
-from wmdl.settings import Setting
+from wmdl.crossfit import CrossFit, Setting
+from wmdl.data.thinning import spread
+from wmdl.learners.adapter import asks_for
+from wmdl.learners.logistic import fit_log_odds
+from wmdl.learners.ridge import fit_logistic
+from wmdl.nuisance.features import own_features, shared_features
+from wmdl.nuisance.overlap import clip_propensity, has_both_arms, propensity_limits
+from wmdl.parallel import in_threads
+from wmdl.pooling import for_each_source, shares_by_source, shrunken_levels, source_errors
+from wmdl.stack import QUICK
 
-MAX_SCORE = 3.0
-
-
-@dataclass(frozen=True)
-class LogOdds:
-    """A logistic model on the covariates and on the spline terms that they miss."""
-
-    scaler: Scaler
-    splines: Splines | None
-    linear: Linear
-
-    def __call__(self, X: np.ndarray) -> np.ndarray:
-        return self.linear(_features(X, self.scaler, self.splines))
+MAX_NEWTON_STEP = 2.0  # In log odds. A longer step overshoots where probabilities are near 0 or 1.
 
 
-def _features(X: np.ndarray, scaler: Scaler, splines: Splines | None) -> np.ndarray:
-    # Capped scores keep an outlier or a rare level from getting a propensity of 0 or 1.
-    scores = scaler(X).clip(-MAX_SCORE, MAX_SCORE).T
-    return scores if splines is None else np.hstack([scores, splines.basis(scores)[1:].T])
+def fit_propensity(setting: Setting, learner: BaseEstimator | None) -> np.ndarray:
+    """P(treated | X, Z_s, S), out of fold and not yet clipped; the known value where given."""
+    data, known = setting.data, setting.data.known_propensity
+    sources = np.unique(data.source[np.isnan(known)]).tolist()
+    if not sources:
+        return known
+    if learner is None:
+        fitted = _pooled(setting.fenced, sources)
+    else:
+        fitted = _source_by_source(setting, learner, sources)
+        # A learner that reads the outcome gives up calibration for balance, on purpose.
+        if not (setting.in_sample or asks_for(learner, "outcome")):
+            fitted = _calibrated(setting, fitted)
+    return np.where(np.isnan(known), fitted, known)
 
 
-def fit_log_odds(X: np.ndarray, share: np.ndarray, offset: np.ndarray) -> LogOdds:
-    """Fit the log odds of `share` beyond `offset`."""
-    scaler, splines = Scaler.of(X), None
-    scores = _features(X, scaler, None).astype(float)
-    linear = fit_logistic(scores, share, offset)
-    p = expit(offset + linear(scores))
-    variance = (p * (1 - p)).clip(0.1 * share.mean() * (1 - share.mean()) + 1e-6)
-    working = (share - p) / variance
-    if len(share) >= MEMBERS["splines"].min_rows and has_structure(scores, working, variance):
-        splines = fit_splines(scores, working, variance, min_noise=1.0)
-        if len(splines.terms) == 1:
-            return LogOdds(scaler, None, linear)
-        linear = fit_logistic(_features(X, scaler, splines).astype(float), share, offset)
-    return LogOdds(scaler, splines, linear)
+def _source_by_source(setting: Setting, learner: BaseEstimator, sources: list[int]) -> np.ndarray:
+    data, fitted = setting.data, setting.data.known_propensity.copy()
+
+    def fit_source(source: int) -> None:
+        rows = data.source_rows[source]
+        # What `BalancedPropensity` needs; a learner that does not ask for these never sees them.
+        balance = {"outcome": data.y[rows], "shared": data.X[rows]} if data.Z[source].size else {}
+        X, treated = own_features(data, source), 1.0 * (data.arm[rows] > 0)
+        fitted[rows] = setting.cross_predict(learner, X, treated, setting.fold[rows], **balance)
+
+    in_threads(fit_source, sources, setting.n_jobs)
+    return fitted
 
 
-def _cross_fit_log_odds(
-    X: np.ndarray, treated: np.ndarray, offset: np.ndarray, fold: np.ndarray, n_jobs: int
+def _calibrated(setting: Setting, propensity: np.ndarray) -> np.ndarray:
+    """Rescale the log odds (Platt 1999), if Schwarz's criterion says that they need it.
+
+    Class weights, resampling and overconfident trees all give scores that rank rows well but are
+    no probabilities. A learner that is calibrated is left exactly as it is.
+    """
+    data = setting.data
+    judged = np.isnan(data.known_propensity) & has_both_arms(data)[data.source]
+    if not judged.any():
+        return propensity
+    given, treated = logit(clip_propensity(data, propensity)), data.arm > 0
+    line = fit_logistic(given[judged, None], 1.0 * treated[judged], given[judged])
+    odds = given + line(given[:, None])
+    odds += _level_step(setting, odds, data.source, judged)
+    gain = np.logaddexp(0, -data.arm * given) - np.logaddexp(0, -data.arm * odds)
+    return expit(odds) if gain[judged].sum() > np.log(judged.sum()) else propensity
+
+
+def _pooled(setting: Setting, sources: list[int]) -> np.ndarray:
+    """In each source, blend its treated share, a model of all sources, and a model of its own."""
+    data, fold, n_jobs = setting.data, setting.fold, setting.n_jobs
+    # A source with one arm would teach the others that its kind of rows always get that arm.
+    treated, train = 1.0 * (data.arm > 0), has_both_arms(data)[data.source]
+    if not train.any():
+        return treated
+    overall, equal = treated[train].mean(), 1.0 * train
+    levels = shrunken_levels(treated - overall, equal, data.source, fold)
+    share = (overall + levels[data.source, fold]).clip(*propensity_limits(data))
+    odds = logit(share)
+    if len(data.labels) > 1:
+        odds = _log_odds(shared_features(data), treated, odds, fold, train, n_jobs)
+        # Shares that differ through X are now counted twice, which this step takes out.
+        odds += _level_step(setting, odds, data.source, train)
+    for codes in data.factors:
+        odds += _level_step(setting, odds, codes, train)
+    candidates = np.array([share, expit(odds), expit(odds)])
+
+    def fit_source(source: int, n_jobs: int) -> None:
+        rows = data.source_rows[source]
+        X = np.column_stack([own_features(data, source), odds[rows]])
+        own = _log_odds(X, treated[rows], odds[rows], fold[rows], train[rows], n_jobs)
+        candidates[2, rows] = expit(own)
+
+    sources = [s for s in sources if train[data.source_rows[s][0]]]
+    for_each_source(fit_source, data, fold, sources, n_jobs)
+    shares = np.zeros((len(data.labels), len(candidates)))
+    if sources:
+        shares[sources] = shares_by_source(source_errors(candidates, treated, equal, data, sources))
+    return np.where(train, np.einsum("ij,ji->i", shares[data.source], candidates), treated)
+
+
+def _log_odds(
+    X: np.ndarray,
+    treated: np.ndarray,
+    offset: np.ndarray,
+    fold: np.ndarray,
+    train: np.ndarray,
+    n_jobs: int,
 ) -> np.ndarray:
+    """The out-of-fold log odds of a logistic spline model that starts from `offset`."""
     fit = CrossFit.fit(
         lambda rows: fit_log_odds(X[rows], treated[rows], offset[rows]),
         fold,
-        QUICK.rows(len(X)),
-        QUICK.halved(len(X)),
+        train,
+        QUICK.rows(train.sum()),
+        QUICK.halved(train.sum()),
         n_jobs,
     )
     return offset + fit.out_of_fold(X, fold, n_jobs)
 
 
-def fit_propensity(setting: Setting, learner: BaseEstimator | None) -> np.ndarray:
-    """P(treated | X, Z_s, S), out of fold and not yet clipped; the known value where given."""
-    setting = setting.for_learner(learner)
-    data, known = setting.data, setting.data.known_propensity
-    treated = (data.arm > 0).astype(float)
-    sources = np.unique(data.source[np.isnan(known)]).tolist()
-    if not sources:
-        return known
-    if learner is None:
-        return np.where(np.isnan(known), _default_propensity(setting, treated, sources), known)
-    fitted = np.empty(len(treated))
-
-    def fit_source(source: int) -> None:
-        rows, X = data.source_rows[source], setting.own_features(source)
-        fitted[rows] = setting.cross_predict(
-            learner, X, treated[rows], setting.fold[rows], outcome=data.y[rows]
-        )
-
-    in_threads(fit_source, sources, setting.n_jobs)
-    return np.where(np.isnan(known), fitted, known)
-
-
-def _default_propensity(setting: Setting, treated: np.ndarray, sources: list[int]) -> np.ndarray:
-    """In each source, blend its treated share, a model of all sources, and a model of its own."""
-    data, fold, n_jobs = setting.data, setting.fold, setting.n_jobs
-    equal, overall = np.ones(len(treated)), treated.mean()
-    share = overall + source_levels(treated - overall, equal, data, fold)[data.source, fold]
-    share = share.clip(*propensity_limits(data))
-    odds = logit(share)
-    if len(data.labels) > 1:
-        odds = _cross_fit_log_odds(setting.shared_features(), treated, odds, fold, n_jobs)
-        # Shares that differ through X are now counted twice; a Newton step takes that out.
-        variance = (expit(odds) * expit(-odds)).clip(1e-6)
-        working = (treated - expit(odds)) / variance
-        odds += source_levels(working, variance, data, fold)[data.source, fold].clip(-2, 2)
-    candidates = np.array([share, expit(odds), expit(odds)])
-
-    def fit_source(source: int, n_jobs: int) -> None:
-        rows = data.source_rows[source]
-        X = np.column_stack([setting.own_features(source), odds[rows]])
-        own = _cross_fit_log_odds(X, treated[rows], odds[rows], fold[rows], n_jobs)
-        candidates[2, rows] = expit(own)
-
-    for_each_source(fit_source, data, fold, sources, n_jobs)
-    shares = np.zeros((len(data.labels), len(candidates)))
-    shares[sources] = shares_by_source(source_errors(candidates, treated, equal, data, sources))
-    return np.einsum("ij,ji->i", shares[data.source], candidates)
+def _level_step(
+    setting: Setting, odds: np.ndarray, codes: np.ndarray, train: np.ndarray
+) -> np.ndarray:
+    """One Newton step towards a random effect on the log odds for each code, out of fold."""
+    variance = (expit(odds) * expit(-odds)).clip(1e-6)
+    working = ((setting.data.arm > 0) - expit(odds)) / variance
+    levels = shrunken_levels(working, variance * train, codes, setting.fold)
+    return levels[codes, setting.fold].clip(-MAX_NEWTON_STEP, MAX_NEWTON_STEP)
 
 
 def marginal_propensity(setting: Setting, propensity: np.ndarray) -> np.ndarray:
     """P(treated | X, S), the mean of the propensity over Z_s: w_s must not depend on Z_s."""
-    data, marginal = setting.data, propensity.copy()
+    data, marginal = setting.data.fenced, propensity.copy()
 
     def fit_source(source: int) -> None:
         rows = data.source_rows[source]

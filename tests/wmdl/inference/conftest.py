@@ -1,11 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 
 from wmdl import WMDL
-from wmdl.data.dataset import Nuisances
 from wmdl.data.inputs import check_fit_input
 from wmdl.inference.scores import Scores
+from wmdl.nuisance.nuisances import Nuisances
 
 
 @pytest.fixture(scope="session")
@@ -48,14 +49,19 @@ def model(trial, fit):
 
 @pytest.fixture(scope="session")
 def plain_scores():
-    """The textbook AIPW score."""
+    """The AIPW score, after a dense weighted regression of arm and residual on X in each source."""
 
     def compute(model):
-        data, p = model.data_, model.nuisances_.propensity
-        treated = model.nuisances_.main_effect + model.oof_effect_ / 2
-        control = model.nuisances_.main_effect - model.oof_effect_ / 2
-        w = data.arm > 0
-        return treated - control + w * (data.y - treated) / p - ~w * (data.y - control) / (1 - p)
+        data, nuisances, scores = model.data_, model.nuisances_, model.oof_effect_.copy()
+        weight = 1 / np.where(data.arm > 0, nuisances.propensity, 1 - nuisances.propensity)
+        residual = data.y - nuisances.main_effect + nuisances.level - data.arm * scores / 2
+        for rows in data.source_rows:
+            design = np.column_stack([np.ones(len(rows)), data.X[rows]])
+            arm, left = (
+                sm.WLS(v[rows], design, weight[rows]).fit().resid for v in (data.arm, residual)
+            )
+            scores[rows] += 2 * weight[rows] * arm * left / np.mean(weight[rows] * arm**2)
+        return scores
 
     return compute
 
@@ -67,9 +73,27 @@ def known_scores():
     def build(X, y, treated, source, propensity=0.5, pooled=False, **extra):
         data, _ = check_fit_input(X, y, treatment=treated, source=source, **extra)
         zero, one = np.zeros(len(y)), np.ones(len(y))
+        p, everywhere = propensity * one, one > 0
         nuisances = Nuisances(
-            np.arange(len(y)) % 5, zero, propensity * one, zero > 0, one > 0, one, one
+            fold=np.arange(len(y)) % 5,
+            treated_mean=zero,
+            control_mean=zero,
+            level=zero,
+            propensity=p,
+            control_propensity=1 - p,
+            own_propensity=np.where(data.arm > 0, p, 1 - p),
+            clipped=~everywhere,
+            observation_weight=one,
+            information=one,
+            transfer=one,
+            fault=np.full(len(data.labels), "", dtype=object),
+            usable=everywhere,
+            could_be_treated=everywhere,
+            could_be_control=everywhere,
+            adjusted=~everywhere,
         )
-        return Scores(data, nuisances, zero, zero, lambda: np.zeros(len(data.X_target)), pooled)
+        external = None if data.X_target is None else np.zeros(len(data.X_target))
+        fusion, borrowing = "homogeneous" if pooled else "auto", np.ones(len(data.labels))
+        return Scores(data, nuisances, zero, zero, external, fusion, True, one, borrowing, None)
 
     return build

@@ -11,8 +11,8 @@ from wmdl.learners.kernel import fit_kernel
 from wmdl.learners.relevance import has_structure
 from wmdl.learners.ridge import fit_logistic, fit_ridge
 from wmdl.learners.splines import fit_splines
-from wmdl.learners.stack import MEMBERS, best_shares
 from wmdl.learners.stepwise import select
+from wmdl.stack import MEMBERS, best_shares
 
 
 @pytest.mark.parametrize(

@@ -70,6 +70,7 @@ class BalancedPropensity(ClassifierMixin, BaseEstimator):
         y: ArrayLike,
         outcome: ArrayLike | None = None,
         n_shared: int | None = None,
+        shared: ArrayLike | None = None,
     ) -> Self:
         """Fit the propensity of one source.
 
@@ -83,6 +84,9 @@ class BalancedPropensity(ClassifierMixin, BaseEstimator):
             The outcome. Needed when the source has covariates of its own.
         n_shared : int, default=None
             How many leading columns are shared. None means all, when balance holds by itself.
+        shared : array-like of shape (n_samples, n_shared), default=None
+            The shared covariates themselves, in place of `n_shared`. `WMDL` passes these, because
+            an earlier step of a pipeline may have mixed or reordered the columns of `X`.
 
         Returns
         -------
@@ -94,7 +98,11 @@ class BalancedPropensity(ClassifierMixin, BaseEstimator):
             raise ValueError(f"y must hold exactly two arms; got {self.classes_.tolist()}.")
         if not self.strength >= 0:
             raise ValueError(f"strength must be at least 0; got {self.strength!r}.")
-        if (outcome is None) != (n_shared is None):
+        if n_shared is not None:
+            if not 1 <= n_shared <= self.n_features_in_:
+                raise ValueError(f"n_shared must be 1 to {self.n_features_in_}; got {n_shared!r}.")
+            shared = features[:, :n_shared] if n_shared < self.n_features_in_ else None
+        if (outcome is None) != (n_shared is None and shared is None):
             raise ValueError("Give outcome and n_shared together: balance needs both.")
         self.scaler_ = StandardScaler().fit(features)
         design = _with_constant(self.scaler_.transform(features))
@@ -102,18 +110,16 @@ class BalancedPropensity(ClassifierMixin, BaseEstimator):
 
         terms = design[:, :0]
         self.coef_ = _minimise(np.zeros(design.shape[1]), design, arm, terms, 0.0)
-        if n_shared is not None:
-            if not 1 <= n_shared <= self.n_features_in_:
-                raise ValueError(f"n_shared must be 1 to {self.n_features_in_}; got {n_shared!r}.")
-            check_consistent_length(features, outcome)
-            if n_shared < self.n_features_in_ and np.bincount(treated).min() > 1:
-                terms = self._terms(design[:, 1:], arm, column_or_1d(outcome), n_shared)
-                self.coef_ = _minimise(self.coef_, design, arm, terms, self.strength)
+        if shared is not None and np.bincount(treated).min() > 1:
+            check_consistent_length(features, outcome, shared)
+            shared = StandardScaler().fit_transform(shared)
+            terms = self._terms(design[:, 1:], arm, column_or_1d(outcome), np.asarray(shared))
+            self.coef_ = _minimise(self.coef_, design, arm, terms, self.strength)
         self.imbalance_ = _imbalance(_odds_against(arm * (design @ self.coef_)), terms)
         return self
 
     def _terms(
-        self, features: np.ndarray, arm: np.ndarray, outcome: np.ndarray, n_shared: int
+        self, features: np.ndarray, arm: np.ndarray, outcome: np.ndarray, shared: np.ndarray
     ) -> np.ndarray:
         """g(X) * d, one column a function g."""
         learner = self.outcome_learner
@@ -123,7 +129,7 @@ class BalancedPropensity(ClassifierMixin, BaseEstimator):
             clone(learner).fit(features[arm == a], outcome[arm == a]).predict(features)
             for a in (1, -1)
         )
-        effect, shared = treated - control, features[:, :n_shared]
+        effect = treated - control
         # Centring matters: uncentred, the moment is partial balance only if E[1 / q_A | X] = 2.
         driven_by_z = effect - clone(learner).fit(shared, effect).predict(shared)
         g = shared if self.basis is None else clone(self.basis).fit_transform(shared)

@@ -7,15 +7,18 @@ from typing import Any, Self
 import numpy as np
 from scipy.optimize import nnls
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from wmdl.crossfit import CHUNK, CrossFit, Model, in_threads
+from wmdl.crossfit import CrossFit
+from wmdl.learners import CHUNK, Model
 from wmdl.learners.boosting import fit_boosting, fit_random_trees
 from wmdl.learners.kernel import fit_kernel
 from wmdl.learners.relevance import has_structure
 from wmdl.learners.ridge import Linear, fit_ridge
-from wmdl.learners.splines import fit_splines
+from wmdl.learners.splines import MIN_SPLINE_ROWS, fit_splines
+from wmdl.parallel import in_threads
 
+STACK_FOLDS = 5
 MIN_SHARE = 0.03  # a smaller share of a blend is not worth its time at predict
 
 
@@ -64,12 +67,15 @@ class Member:
         effort: Effort,
         n_jobs: int = 1,
     ) -> CrossFit:
-        limit = min(self.max_rows, effort.rows(len(y))) if self.flexible else self.max_rows
+        """Fit a model for each fold, on the rows that have weight."""
+        n_rows = int(np.count_nonzero(weight))
+        limit = min(self.max_rows, effort.rows(n_rows)) if self.flexible else self.max_rows
         return CrossFit.fit(
             lambda rows: self.fit(X.take(rows, axis=0), y[rows], weight[rows]),
             fold,
+            weight > 0,
             limit,
-            effort.halved(len(y)),
+            effort.halved(n_rows),
             n_jobs,
         )
 
@@ -81,11 +87,18 @@ def fit_constant(X: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Linear:
 CONSTANT = Member(fit_constant, 1, 1_000_000, flexible=False)
 MEMBERS = {
     "ridge": Member(fit_ridge, 16, 500_000, flexible=False),
-    "splines": Member(fit_splines, 60, 500_000),
+    "splines": Member(fit_splines, MIN_SPLINE_ROWS, 500_000),
     "kernel": Member(fit_kernel, 100, 20_000),
     "trees": Member(fit_random_trees, 1_000, 10_000, small_effects_only=True),
     "boosting": Member(fit_boosting, 8_000, 100_000, refines=True),
 }
+
+
+def find_members(names: Sequence[str]) -> list[Member]:
+    """The members by name, checked."""
+    if unknown := set(names) - set(MEMBERS):
+        raise ValueError(f"members must be among {list(MEMBERS)}; got {sorted(unknown)}.")
+    return [MEMBERS[name] for name in names]
 
 
 @dataclass(frozen=True)
@@ -134,7 +147,8 @@ def fit_blend(
     n_jobs: int = 1,
 ) -> tuple[Blend, np.ndarray]:
     """Blend the members and a constant; also return the blend's out-of-fold predictions."""
-    able = [member for member in (CONSTANT, *members) if member.suits(len(y), effort)]
+    n_rows = int(np.count_nonzero(weight))
+    able = [member for member in (CONSTANT, *members) if member.suits(n_rows, effort)]
     fits, predictions = [], np.empty((0, len(y)))
     shares, fitted = np.ones(1), np.zeros(len(y))
     for flexible in (False, True):
@@ -158,10 +172,10 @@ def fit_blend(
 
 
 class Stack(RegressorMixin, BaseEstimator):
-    """The default regressor: a blend of simple learners, weighted by out-of-fold error.
+    """A blend of simple learners, weighted by out-of-fold error.
 
-    As `outcome_learner` or `effect_learner` of `WMDL`, it is fitted once on all sources and
-    then on what is left in each.
+    This is the super learner of van der Laan, Polley and Hubbard (2007), with the members from
+    which `WMDL` builds its default outcome and effect models.
 
     Parameters
     ----------
@@ -179,19 +193,21 @@ class Stack(RegressorMixin, BaseEstimator):
     def __init__(self, members: Sequence[str] = tuple(MEMBERS)) -> None:
         self.members = members
 
-    def resolve(self) -> list[Member]:
-        """The members by name, checked."""
-        if unknown := set(self.members) - set(MEMBERS):
-            raise ValueError(f"members must be among {list(MEMBERS)}; got {sorted(unknown)}.")
-        return [MEMBERS[name] for name in self.members]
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on X of shape (n, p) and y of shape (n,)."""
         X, y = validate_data(self, X, y, dtype=float, y_numeric=True)
-        weight = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
-        used = weight > 0
-        fold = np.arange(used.sum()) % 5
-        self.blend_ = fit_blend(self.resolve(), X[used], y[used], weight[used], fold, THOROUGH)[0]
+        weight = np.ones(len(y))
+        if sample_weight is not None:
+            weight = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
+        if weight.shape != y.shape or (weight < 0).any() or not weight.any():
+            raise ValueError(
+                f"sample_weight must hold {len(y)} weights, none negative and not all zero."
+            )
+        # Equal rows become one, so that none lies in two folds and their order does not matter.
+        rows, copy_of = np.unique(np.column_stack([X, y])[weight > 0], axis=0, return_inverse=True)
+        total = np.bincount(copy_of.ravel(), weight[weight > 0])
+        members, fold = find_members(self.members), np.arange(len(rows)) % STACK_FOLDS
+        self.blend_ = fit_blend(members, rows[:, :-1], rows[:, -1], total, fold, THOROUGH)[0]
         return self
 
     def predict(self, X: Any) -> np.ndarray:

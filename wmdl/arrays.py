@@ -1,0 +1,21 @@
+"""Sums and groupings of rows by integer codes."""
+
+import numpy as np
+from scipy import sparse
+
+
+def indicators(codes: np.ndarray, values: np.ndarray) -> sparse.csr_array:
+    """A sparse matrix with a column a code, and in each row its value under its code."""
+    n_rows = len(codes)
+    return sparse.csr_array((values, codes, np.arange(n_rows + 1)), (n_rows, codes.max() + 1))
+
+
+def sum_by(codes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Sum the rows of `values` that share a code."""
+    return indicators(codes, np.ones(len(codes))).T @ values
+
+
+def split_by(codes: np.ndarray, n_codes: int = 0) -> list[np.ndarray]:
+    """The ascending positions that hold each code."""
+    ends = np.cumsum(np.bincount(codes, minlength=n_codes))
+    return np.split(np.argsort(codes, kind="stable"), ends[:-1])
