@@ -12,8 +12,11 @@ class Argument:
 
     name: str
     value: Any = None
+    in_python: str | None = None  # its spelling there, if that is not name=value
 
     def __str__(self) -> str:
+        if self.in_python is not None:
+            return self.in_python
         return f"{self.name}=" if self.value is None else f"{self.name}={self.value!r}"
 
 

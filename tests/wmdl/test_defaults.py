@@ -183,8 +183,8 @@ def test_awkward_small_data_give_finite_effects(seed):
     columns = np.array([normal, 2 * normal, np.ones(n), rare, normal.round(), np.exp(4 * normal)])
     X = columns[rng.permutation(6)[: rng.integers(1, 6)]].T
     a, source = rng.random(n) < rng.choice([0.05, 0.5]), rng.integers(rng.integers(1, 9), size=n)
-    a[:2], source[:2] = (True, False), 0
-    y = [rng.standard_cauchy(n), rare, normal * a, source * 1e6][rng.integers(4)]
+    a[:4], source[:4] = (True, False) * 2, 0
+    y = [rng.standard_cauchy(n), np.roll(rare, 1), normal * a, source * 1e6][rng.integers(4)]
     groups = [None, np.arange(n) % 4, source + 9 * (np.arange(n) < 4) * np.arange(n)][seed % 3]
     fusion = rng.choice(["auto", "homogeneous", "heterogeneous"])
     model = WMDL([0, None][seed % 2], fusion=fusion, random_state=0)
@@ -199,7 +199,7 @@ def test_a_wild_code_does_not_hide_its_covariate(count):
     data["y"][:count] = 0
     model = WMDL(1, random_state=0).fit(**data)
     assert error(model) < 0.03
-    assert np.abs(model.predict([[0, 1e9, 0]])) < 50
+    assert np.abs(model.predict([[0, 1e9, 0], *TEST])[0]) < 50
 
 
 def test_sources_as_clusters_keep_their_own_levels():

@@ -3,6 +3,7 @@
 import argparse
 import csv
 from collections.abc import Sequence
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -16,17 +17,9 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"wmdl: error: {message} (see {self.prog} --help)\n")
 
 
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
-        from importlib.metadata import version
-
-        print(f"wmdl {version('wmdl')}")
-        parser.exit()
-
-
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = _Parser(prog="wmdl", description="Treatment effects from several data sets.")
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    parser.add_argument("--version", action="version", version=f"wmdl {version('wmdl')}")
     fit = parser.add_subparsers(dest="command", required=True).add_parser(
         "fit",
         help="estimate effects from data files and write a report",

@@ -22,6 +22,8 @@ import pandas as pd
 from wmdl.cli.header import Header, check_size, find_header, likelihood, positions
 from wmdl.data.columns import MISSING_WORDS, has_thousands_points
 from wmdl.data.labels import listing, shown
+from wmdl.data.thinning import spread
+from wmdl.exceptions import DataError
 
 SEPARATORS = ",;\t|"
 LONGEST_CELL = 2_000_000  # characters
@@ -41,9 +43,10 @@ def read_delimited(
             headers = {s: _header(file, s, names) for s in separator or SEPARATORS}
             separator, header = max(headers.items(), key=lambda item: likelihood(item[1]))
             if len(header.cells) == 1 and not header.matches:
-                raise ValueError(
-                    f"Found only the column {shown(header.cells[0])}. If there are more, give "
-                    "--separator, or look for an unclosed quotation mark."
+                raise DataError(
+                    "Found only the column {column}. If there are more, give "
+                    "--separator, or look for an unclosed quotation mark.",
+                    column=shown(header.cells[0]),
                 )
             found = positions(header.cells, names)
             file.seek(0)
@@ -55,13 +58,14 @@ def read_delimited(
                 blocks.append(np.array(list(map(pick, rows)), _TEXT).reshape(-1, len(found)))
                 index.append(numbers)
     except UnicodeError as error:
-        raise ValueError(
-            f"The text is not in {encoding}. Give --encoding cp1252 for Excel's CSV in Western "
+        raise DataError(
+            "The text is not in {encoding}. Give --encoding cp1252 for Excel's CSV in Western "
             "languages, utf-16 for its Unicode text, or the name of another encoding. "
-            "Parquet and Excel files need their usual extension."
+            "Parquet and Excel files need their usual extension.",
+            encoding=encoding,
         ) from error
     except (gzip.BadGzipFile, EOFError, zlib.error, csv.Error) as error:
-        raise ValueError(f"The file cannot be read: {error}.") from error
+        raise DataError("The file cannot be read: {reason}.", reason=str(error)) from error
     if not blocks:
         return pd.DataFrame(), header.cells
     columns = {}
@@ -102,10 +106,13 @@ def _blocks(
             if not (row[0].strip() or "".join(row).strip()):
                 continue
             if len(row) != width and (len(row) < width or "".join(row[width:]).strip()):
-                raise ValueError(
-                    f"Row {number + 1} has {'fewer' if len(row) < width else 'more'} fields than "
-                    f"the header's {width}. Look for a note, or a stray or missing separator: "
-                    + listing(row)
+                raise DataError(
+                    "Row {row} has {relation} fields than the header's {width}. Look for a note, "
+                    "or a stray or missing separator: {cells}",
+                    row=number + 1,
+                    relation="fewer" if len(row) < width else "more",
+                    width=width,
+                    cells=listing(row),
                 )
             numbers.append(number)
             rows.append(row)
@@ -113,16 +120,15 @@ def _blocks(
                 yield np.array(numbers), rows
                 numbers, rows = [], []
     except csv.Error as error:
-        raise ValueError(
-            f"Row {number + 2} has a stray or unclosed quotation mark ({error})."
-        ) from error
+        template = "Row {row} has a stray or unclosed quotation mark ({reason})."
+        raise DataError(template, row=number + 2, reason=str(error)) from error
     if rows:
         yield np.array(numbers), rows
 
 
 def _numbers_if_plain(cells: np.ndarray) -> np.ndarray:
     """A short cut to floats for ordinary numbers. Any other column stays text."""
-    sample = pd.Series(cells[:: len(cells) // _BLOCK + 1].astype(object))
+    sample = pd.Series(cells[spread(len(cells), _BLOCK)].astype(object))
     gaps = sample.str.strip().str.lower().isin(MISSING_WORDS)
     values = sample[~gaps]
     if pd.to_numeric(values, errors="coerce").notna().all() and not has_thousands_points(values):

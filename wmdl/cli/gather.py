@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from wmdl.cli.tables import Reader, about
 from wmdl.data.columns import (
     MISSING_WORDS,
     is_categorical,
+    is_date,
     read_categories,
     read_column,
     read_labels,
@@ -22,6 +24,7 @@ from wmdl.data.encoding import Encoder
 from wmdl.data.inputs import find_source, read_arms
 from wmdl.data.labels import label_text, listing, shown
 from wmdl.data.limits import check_limit
+from wmdl.exceptions import DataError
 
 MISSING = "(missing)"
 MOST_REASONS = 12
@@ -65,18 +68,21 @@ def gather(options: Namespace) -> Sample:
         if role in roles:
             reasons[f"missing {role}"] = missing = roles[role].isna().to_numpy()
             if missing.all():
-                raise ValueError(f"Column {shown(getattr(options, role))} is empty in every row.")
+                column = shown(getattr(options, role))
+                raise DataError("Column {column} is empty in every row.", column=column)
     reason = np.select(list(reasons.values()), range(len(reasons)), -1)
     used = reason < 0
     left_out = _count(roles[~used], np.array(list(reasons))[reason[~used]])
     treated, control = (label_text(roles["treatment"][arm == a].iloc[0]) for a in (1, -1))
     for side, label in ((1, treated), (-1, control)):
         if not used[arm == side].any():
-            raise ValueError(f"Every row of arm {shown(label)} lacks its outcome, source or group.")
+            template = "Every row of arm {label} lacks its outcome, source or group."
+            raise DataError(template, label=shown(label))
     if options.target is not None:
         target = find_source(roles["source"].cat.categories, options.target)
         if not used[roles["source"].cat.codes == target].any():
-            raise ValueError(f"Every row of the target {shown(options.target)} was left out.")
+            template = "Every row of the target {label} was left out."
+            raise DataError(template, label=shown(options.target))
 
     X, Z, not_recorded = _split_covariates(covariates, roles, used, options)
     return Sample(X, Z, not_recorded, roles[used], treated, control, len(used), left_out)
@@ -93,8 +99,10 @@ def read_new_rows(path: Path, sample: Sample, options: Namespace) -> NewRows:
         keys = pd.DataFrame({"row": table.frame.index})
         if options.id in table.frame:
             keys["id"] = table.frame[options.id].array
-        # One row is enough to tell the encoder the type of each column.
-        return NewRows(Encoder(sample.X.head(1)).read(table.frame), keys)
+        encoder = Encoder(sample.X)
+        read = encoder.read if options.target_file is None else encoder.read_target
+        encoder.check(X := read(table.frame))  # here, to name the file and to spare the fit
+        return NewRows(X, keys)
 
 
 def _reader(options: Namespace) -> Reader:
@@ -102,7 +110,10 @@ def _reader(options: Namespace) -> Reader:
 
 
 def _read_files(options: Namespace) -> tuple[pd.DataFrame, dict[str, list[pd.Series]]]:
-    """Return all rows' roles, and each covariate in pieces indexed by position among all rows."""
+    """Return all rows' roles, and each covariate in pieces.
+
+    A piece is named after its file, and indexed by position among all rows.
+    """
     names = list(dict.fromkeys(options.covariates + options.z))
     named = {
         role: name
@@ -132,7 +143,7 @@ def _read_files(options: Namespace) -> tuple[pd.DataFrame, dict[str, list[pd.Ser
             positions = pd.RangeIndex(rows, rows + len(frame))
             for name in frame.columns.intersection(names):
                 typed = _covariate(frame[name], name in options.categorical)
-                covariates[name].append(typed.set_axis(positions))
+                covariates[name].append(typed.set_axis(positions).rename(path))
         roles.append(part)
         headers.update(dict.fromkeys(table.header))
         found.update(frame)
@@ -141,7 +152,7 @@ def _read_files(options: Namespace) -> tuple[pd.DataFrame, dict[str, list[pd.Ser
         check_limit("cells", cells, "The data")
     for name in [*named.values(), *names]:
         if name not in found:
-            raise ValueError(no_column(name, list(headers)))
+            raise no_column(name, list(headers))
     return pd.concat(roles), covariates
 
 
@@ -178,16 +189,16 @@ def _sources(column: pd.Series, options: Namespace) -> pd.Categorical:
     check_limit("sources", len(labels), f"Column {shown(options.source)}")
     alike = labels[labels.str.casefold().duplicated(keep=False) & (labels.str.len() > 1)]
     if len(alike):
-        raise ValueError(
-            f"The sources {listing(alike)} differ only in letter case. Spell each one way."
-        )
+        template = "The sources {labels} differ only in letter case. Spell each one way."
+        raise DataError(template, labels=listing(alike))
     spelt_na = labels.str.lower() == "na"
     if not spelt_na.any() or options.source_na == "label":
         return sources
     if options.source_na is None and labels.str.fullmatch("[A-Za-z]{2}|[A-Z]{3,5}").all():
-        raise ValueError(
-            f"Among the sources {listing(labels)}, NA may be a label or a missing value. "
-            "Give --source-na label or --source-na missing."
+        raise DataError(
+            "Among the sources {labels}, NA may be a label or a missing value. "
+            "Give --source-na label or --source-na missing.",
+            labels=listing(labels),
         )
     return _labels(column, MISSING_WORDS)
 
@@ -217,12 +228,9 @@ def _split_covariates(
     labels = roles["source"].cat.categories[: len(sizes)].astype(str)
     X, Z, not_recorded = {}, {}, {}
     for name, pieces in covariates.items():
-        column = pd.concat(pieces)
-        if not is_categorical(column) and any(map(is_categorical, pieces)):
-            column = read_categories(column) if name in options.categorical else read_column(column)
-        column = column.reindex(rows)
+        column = _join(name, pieces, name in options.categorical).reindex(rows)
         if len(pieces) == len(options.files) and column.isna().all():
-            raise ValueError(f"Column {shown(name)} is empty in every row used.")
+            raise DataError("Column {column} is empty in every row used.", column=shown(name))
         lacking = (np.bincount(source, column.notna()) == 0) & (sizes > 0)
         absent = len(pieces) < len(options.files)
         if name not in options.z:
@@ -233,11 +241,35 @@ def _split_covariates(
         # Sparse, or memory would grow as rows times sources.
         Z[name] = pd.arrays.SparseArray(column) if column.dtype == float else column.array
     if not X:
-        raise ValueError(f"No covariate is left to predict effects from. {why_z(Z, not_recorded)}")
+        template = "No covariate is left to predict effects from. {why}"
+        raise DataError(template, why=why_z(Z, not_recorded))
     if unshared := [name for name in options.by if name in Z]:
-        raise ValueError(f"--by needs shared covariates. {why_z(unshared, not_recorded)}")
+        raise DataError("--by needs shared covariates. {why}", why=why_z(unshared, not_recorded))
     index = roles.index[used]
     return pd.DataFrame(X, index, copy=False), pd.DataFrame(Z, index, copy=False), not_recorded
+
+
+def _join(name: str, pieces: list[pd.Series], categorical: bool) -> pd.Series:
+    """Join a covariate's pieces, unless two files code it in different ways."""
+    pieces = [piece for piece in pieces if piece.notna().any()] or pieces
+    kinds = list({(is_categorical(piece), is_date(piece)): piece for piece in pieces}.values())
+    for one, other in combinations(kinds, 2):
+        levels = [read_categories(piece).cat.categories for piece in (one, other)]
+        # Stages 1 and 2 in one file, and 1, 2a and 2b in another, are one category.
+        if levels[0].intersection(levels[1]).empty:
+            raise DataError(
+                "Column {column} holds {values} in {file}, but {other_values} in {other_file}. "
+                "Code it in one way in all files, or name it in --categorical to keep both.",
+                column=shown(name),
+                values=listing(levels[0], most=3),
+                file=one.name,
+                other_values=listing(levels[1], most=3),
+                other_file=other.name,
+            )
+    column = pd.concat(pieces).rename(name)
+    if is_categorical(column) or not any(map(is_categorical, pieces)):
+        return column
+    return read_categories(column) if categorical else read_column(column)
 
 
 def why_z(names: Iterable[str], not_recorded: dict[str, list[str]]) -> str:

@@ -1,31 +1,45 @@
 """Find a table's header, and the wanted columns in it."""
 
+import re
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import islice, pairwise, zip_longest
 from typing import Any, NamedTuple
 
 from wmdl.cli.arguments import name_key
 from wmdl.data.labels import label_text, shown, suggestion
 from wmdl.data.limits import LIMITS
+from wmdl.exceptions import DataError
 
 HEADER_WITHIN = 50  # rows
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
 
 
 class Header(NamedTuple):
-    row: int
+    row: int  # its last, if it has two
     cells: list[str]
     matches: int  # how many of the wanted names it has
 
 
 def find_header(rows: Iterable[Sequence[Any]], names: list[str]) -> Header:
-    """Take the first row with the most of the wanted names, or else with the most cells."""
+    """Take the first row with the most of the wanted names, or else with the most cells.
+
+    A row without numbers continues the one above it, if the two together have more of the names.
+    """
     keys = set(map(name_key, names))
-    candidates = []
-    for at, row in enumerate(islice(rows, HEADER_WITHIN)):
-        cells = [label_text(cell) for cell in row]
+
+    def header(row: int, cells: list[str]) -> Header:
         while cells and not cells[-1]:
-            cells.pop()
-        candidates.append(Header(at, cells, len(keys.intersection(map(name_key, cells)))))
+            cells = cells[:-1]
+        return Header(row, cells, len(keys.intersection(map(name_key, cells))))
+
+    texts = ([label_text(cell) for cell in row] for row in islice(rows, HEADER_WITHIN))
+    candidates = [header(at, cells) for at, cells in enumerate(texts)]
+    for upper, lower in list(pairwise(candidates)):
+        pairs = zip_longest(upper.cells, lower.cells, fillvalue="")
+        both = header(lower.row, [up if name_key(up) in keys else low or up for up, low in pairs])
+        numbers = any(_NUMBER.fullmatch(cell) for cell in lower.cells if name_key(cell) not in keys)
+        if both.matches > max(upper.matches, lower.matches) and not numbers:
+            candidates.append(both)
     return max(candidates, key=likelihood, default=Header(0, [], 0))
 
 
@@ -43,19 +57,21 @@ def positions(header: Sequence[str], names: list[str]) -> dict[str, int]:
         alike = by_key.get(name_key(name), [])
         matches = [j for j in alike if header[j] == name] or alike
         if len(matches) > 1:
-            raise ValueError(f"More than one column is named {shown(name)}.")
+            raise DataError("More than one column is named {name}.", name=shown(name))
         if matches:
             found[name] = matches[0]
     if not found:
-        raise ValueError(no_column(names[0], header) if header else "The table is empty.")
+        raise no_column(names[0], header) if header else DataError("The table is empty.")
     return found
 
 
-def no_column(name: str, header: Sequence[str]) -> str:
-    return f"There is no column {shown(name)}. {suggestion(name, filter(None, header))}"
+def no_column(name: str, header: Sequence[str]) -> DataError:
+    hint = suggestion(name, filter(None, header))
+    return DataError("There is no column {name}. {hint}", name=shown(name), hint=hint)
 
 
 def check_size(rows: int, columns: int) -> None:
     most = min(LIMITS["rows"], LIMITS["cells"] // columns)
     if rows > most:
-        raise ValueError(f"The file has more than {most:,} rows, the limit for {columns} columns.")
+        template = "The file has more than {most:,} rows, the limit for {columns} columns."
+        raise DataError(template, most=most, columns=columns)

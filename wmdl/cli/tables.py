@@ -16,6 +16,7 @@ from wmdl.cli.delimited import read_delimited
 from wmdl.cli.header import HEADER_WITHIN, check_size, find_header, no_column, positions
 from wmdl.data.labels import listing, shown, suggestion
 from wmdl.data.limits import check_limit
+from wmdl.exceptions import DataError
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 PARQUET = {".parquet", ".pq"}
@@ -29,7 +30,7 @@ class Table:
     def require(self, names: Sequence[str]) -> None:
         for name in names:
             if name not in self.frame:
-                raise ValueError(no_column(name, self.header))
+                raise no_column(name, self.header)
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,9 @@ class Reader:
     def read(self, path: Path, names: Sequence[str], text: Collection[str] = ()) -> Table:
         """Read the columns `names`; those in `text` are never taken as numbers."""
         if not path.is_file():
-            raise ValueError("This is a folder." if path.is_dir() else "There is no such file.")
+            raise DataError("This is a folder." if path.is_dir() else "There is no such file.")
         if path.stat().st_size == 0:
-            raise ValueError("The file is empty.")
+            raise DataError("The file is empty.")
         names = list(dict.fromkeys(names))
         try:
             if path.suffix.lower() in WORKBOOKS:
@@ -55,9 +56,10 @@ class Reader:
             else:
                 frame, header = read_delimited(path, names, text, self.separator, self.encoding)
         except (duckdb.Error, CalamineError) as error:
-            raise ValueError(f"The file cannot be read. {str(error).splitlines()[0]}") from error
+            reason = str(error).splitlines()[0]
+            raise DataError("The file cannot be read. {reason}", reason=reason) from error
         if not len(frame):
-            raise ValueError("The file has no rows below its header.")
+            raise DataError("The file has no rows below its header.")
         return Table(frame.set_axis(frame.index + 1), header)
 
 
@@ -69,7 +71,7 @@ def _read_workbook(
     with CalamineWorkbook.from_path(path) as book:
         if sheet not in (None, *book.sheet_names):
             hint = suggestion(sheet, book.sheet_names)
-            raise ValueError(f"There is no sheet {shown(sheet)}. {hint}")
+            raise DataError("There is no sheet {sheet}. {hint}", sheet=shown(sheet), hint=hint)
         sheets = {
             name: book.get_sheet_by_name(name, load_merged_cells=merges)
             for name in ([sheet] if sheet else book.sheet_names)
@@ -83,21 +85,24 @@ def _read_workbook(
     header = headers[best[0]]
     found = positions(header.cells, names)
     if len(best) > 1:
-        raise ValueError(f"Sheets {listing(best)} have the columns. Choose one with --sheet.")
-    cells = pd.DataFrame(_cells(sheets[best[0]], merges)[header.row + 1 :], dtype=object)
+        template = "Sheets {sheets} have the columns. Choose one with --sheet."
+        raise DataError(template, sheets=listing(best))
+    cells = pd.DataFrame(_cells_below(header.row, sheets[best[0]], merges), dtype=object)
     cells = cells.mask(cells == "").dropna(how="all")
     frame = cells.reindex(columns=found.values()).set_axis(list(found), axis="columns")
     return frame.infer_objects(), header.cells
 
 
-def _cells(sheet: CalamineSheet, merges: bool) -> np.ndarray:
-    """Return a sheet's cells. One merged over several rows gives its value to each of them."""
-    cells = np.array(sheet.to_python(), dtype=object)
+def _cells_below(header_row: int, sheet: CalamineSheet, merges: bool) -> np.ndarray:
+    """Return the cells below the header. One merged over rows gives its value to each of them."""
+    cells, end_of_header = np.array(sheet.to_python(), dtype=object), header_row
     top, left = sheet.start or (0, 0)
     for (first, column), (last, _) in sheet.merged_cell_ranges if merges else []:
         if 0 <= first - top < cells.shape[0] and 0 <= column - left < cells.shape[1]:
             cells[first - top : last - top + 1, column - left] = cells[first - top, column - left]
-    return cells
+            if first - top == header_row:
+                end_of_header = max(end_of_header, last - top)
+    return cells[end_of_header + 1 :]
 
 
 def _read_parquet(
@@ -111,7 +116,8 @@ def _read_parquet(
     for name, j in found.items():
         kind = cells.types[j].id
         if kind in ("list", "array", "struct", "map", "blob"):
-            raise ValueError(f"Column {shown(name)} holds {kind}s, not single values.")
+            template = "Column {column} holds {kind}s, not single values."
+            raise DataError(template, column=shown(name), kind=kind)
         sql.append(f"#{j + 1}::varchar" if name in text and kind == "decimal" else f"#{j + 1}")
     frame = cells.project(", ".join(sql)).df()
     return frame.set_axis(list(found), axis="columns"), cells.columns
@@ -123,7 +129,8 @@ def about(path: Path) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
+        problem = error.message if isinstance(error, DataError) else str(error)
+        raise DataError("{path}: {problem}", path=path, problem=problem) from error
 
 
 @cache

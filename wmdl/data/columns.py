@@ -7,6 +7,8 @@ import pandas as pd
 from pandas.api import types
 
 from wmdl.data.labels import label_text, shown
+from wmdl.data.thinning import spread
+from wmdl.exceptions import Argument, DataError, Message
 
 MISSING_WORDS = frozenset(
     {"", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n"}
@@ -14,6 +16,7 @@ MISSING_WORDS = frozenset(
 # These are ordinary levels of a category ("smoking: none"), but gaps among numbers or dates.
 NO_VALUE_WORDS = frozenset({"none", "missing", "unknown", "?", "-", "--", "\u2013", "\u2014"})
 TRUTH_WORDS = {"true": "1", "false": "0"}
+CATEGORICAL = Argument("categorical", in_python='astype("category")')
 
 _NUMBER_LIKE = (
     r"[-+(]?[$€£¥]?\s?-?[.,]?\d[\d.,'\u2019\s]*(e[-+]?\d+)?\s?[%$€£¥]?\)?|[-+]?inf(inity)?"
@@ -25,6 +28,8 @@ _POINT_DECIMAL = r"[-+]?(\d*|[1-9]\d{0,2}([,'\u2019\s]\d{3})+)(\.\d*)?(e[-+]?\d+
 _POINT_GROUPED = r"0|-?[1-9]\d{0,2}(\.\d{3})?"
 _GENOTYPE = r"(([a-z])\2)+"  # in AA, Aa and aa, letter case is the information
 _TIME = r"([\st,]+\d{1,2}:\d\d.*)?"
+_MOST_TWO_DIGIT_YEARS = 50  # over a longer span, 25 may be 1925 as well as 2025
+_SAMPLE_VALUES = 2_000  # enough to tell what most of a column holds
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY_AND_MONTH = r"(\d{1,2})[-/.](\d{1,2})[-/.](?:\d{4}|\d\d)"
 _DATE_LIKE = (
@@ -50,8 +55,7 @@ class _Text:
 
     def mostly(self, pattern: str) -> bool:
         """Whether half of the rows with a value, or most distinct values, match."""
-        step = len(self.values) // 2000 + 1
-        sample = self.values.iloc[::step]
+        sample = self.values.iloc[spread(len(self.values), _SAMPLE_VALUES)]
         rows = self.rows[sample.index]
         matches = sample.str.fullmatch(pattern).to_numpy(bool)
         return matches.any() and (2 * rows[matches].sum() >= rows.sum() or matches.mean() > 0.5)
@@ -59,12 +63,12 @@ class _Text:
     def refuse(self, bad: pd.Series, problem: str) -> NoReturn:
         refuse_cell(self.column, self.codes == bad.idxmax(), problem)
 
-    def spread(self, parsed: pd.Series) -> pd.Series:
+    def by_row(self, parsed: pd.Series) -> pd.Series:
         """Give each row the parsed form of its value."""
         rows = parsed.reindex(self.spelt.index).array.take(self.codes, allow_fill=True)
         return pd.Series(rows, index=self.column.index, name=self.column.name)
 
-    def numbers(self, other_remedy: str = "") -> pd.Series:
+    def numbers(self, remedy: str = "Correct or empty it") -> pd.Series:
         text = self.values.map(lambda value: TRUTH_WORDS.get(value, value)).astype(object)
         if text.str.contains(r"[,'\u2019\s]").any():
             text = self._without_separators(text)
@@ -75,8 +79,8 @@ class _Text:
             )
         unreadable = pd.to_numeric(text, errors="coerce").isna()
         if unreadable.any():
-            self.refuse(unreadable, f"is not a number. Correct or empty it{other_remedy}")
-        return self.spread(text.astype(float))  # unlike to_numeric, this rounds correctly
+            self.refuse(unreadable, Message("is not a number. {remedy}", remedy=remedy))
+        return self.by_row(text.astype(float))  # unlike to_numeric, this rounds correctly
 
     def _without_separators(self, text: pd.Series) -> pd.Series:
         comma, point = text.str.fullmatch(_COMMA_DECIMAL), text.str.fullmatch(_POINT_DECIMAL)
@@ -102,9 +106,19 @@ class _Text:
             dates = pd.to_datetime(
                 text, format="mixed", dayfirst=self._day_first(), errors="coerce", utc=True
             ).mask(text.str.match(r"\d{4}", na=False) & dates.notna(), dates)
+            dates = self._in_their_century(dates)
         if dates.isna().any():
             self.refuse(dates.isna(), "is not a date. Correct or empty it")
-        return self.spread(dates.dt.tz_localize(None))
+        return self.by_row(dates.dt.tz_localize(None))
+
+    def _in_their_century(self, dates: pd.Series) -> pd.Series:
+        """Covariates precede the treatment, so a two-digit year is the latest one not to come."""
+        short = dates.notna() & ~self.values.str.match(r"[^:]*\d{4}")
+        to_come = short & (dates.dt.year > pd.Timestamp.now().year)
+        dates = dates.mask(to_come, dates - pd.DateOffset(years=100))
+        if short.any() and dates.dt.year.max() - dates.dt.year.min() > _MOST_TWO_DIGIT_YEARS:
+            self.refuse(short, "has a two-digit year, in an unclear century. Write four digits")
+        return dates
 
     def _day_first(self) -> bool:
         parts = self.values.str.extract("^" + _DAY_AND_MONTH).dropna().astype(int)
@@ -143,8 +157,12 @@ def has_thousands_points(text: pd.Series) -> bool:
 def refuse_cell(column: pd.Series, bad: np.ndarray, problem: str) -> NoReturn:
     """Raise an error that names the column, the first bad row and its value."""
     at = int(np.argmax(bad))
-    raise ValueError(
-        f"Column {shown(column.name)}, row {column.index[at]}: {shown(column.iloc[at])} {problem}."
+    raise DataError(
+        "Column {column}, row {row}: {value} {problem}.",
+        column=shown(column.name),
+        row=column.index[at],
+        value=shown(column.iloc[at]),
+        problem=problem,
     )
 
 
@@ -171,7 +189,11 @@ def read_column(column: pd.Series) -> pd.Series:
         or text.mostly(f"{_NUMBER_LIKE}|true|false")
         or (len(text.values) > _MOST_DOSE_LEVELS and text.mostly(_WITH_UNIT))
     ):
-        return text.numbers(", or give the column the category dtype")
+        return text.numbers(
+            Message(
+                "Correct or empty it, or make the column a category with {how}", how=CATEGORICAL
+            )
+        )
     if not text.mostly(_GENOTYPE):
         text.unify_case()
     return text.categories()
@@ -197,6 +219,7 @@ def read_days(column: pd.Series) -> np.ndarray:
 
 def read_categories(column: pd.Series) -> pd.Series:
     """Return a category column whose levels are unpadded text."""
+    column = _native(column) if isinstance(column.dtype, pd.ArrowDtype) else column
     read = _Text(column).categories()
     if is_categorical(column):  # its order of levels is the one that tables should follow
         order = pd.Index([label_text(level) for level in column.cat.categories]).unique()
@@ -206,7 +229,7 @@ def read_categories(column: pd.Series) -> pd.Series:
 
 def read_labels(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Return each row's position among the sorted, unpadded labels; -1 where it is blank."""
-    codes, distinct = pd.factorize(column)
+    codes, distinct = pd.factorize(column.astype(float) if column.dtype == np.float16 else column)
     labels: list[Any] = [
         (label_text(v) or None) if isinstance(v, str) else v for v in distinct.tolist()
     ]
@@ -220,6 +243,11 @@ def _native(column: pd.Series) -> pd.Series:
     """Reduce the rarer dtypes to numbers, dates and text."""
     if isinstance(column.dtype, pd.SparseDtype):
         column = column.sparse.to_dense()
+    if isinstance(column.dtype, pd.ArrowDtype):
+        values = column.array.__arrow_array__().to_pandas(date_as_object=False)
+        column = values.set_axis(column.index).rename(column.name)
+    if column.dtype == np.float16:
+        return column.astype(float)
     if column.dtype == object:
         column = column.infer_objects()
     if isinstance(column.dtype, pd.PeriodDtype):
@@ -227,5 +255,5 @@ def _native(column: pd.Series) -> pd.Series:
     if types.is_timedelta64_dtype(column.dtype):
         return column / pd.Timedelta(days=1)
     if types.is_complex_dtype(column.dtype):
-        raise ValueError(f"Column {shown(column.name)} holds complex numbers.")
+        raise DataError("Column {column} holds complex numbers.", column=shown(column.name))
     return column

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from wmdl.data.fences import find_fences, tame_range, within
+from wmdl.data.fences import find_fences, tamed, within
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Dataset:
         """
         y = self.y
         if self.target is not None:
-            y = np.where(self.source == self.target, y, y.clip(*tame_range(y)))
+            y = np.where(self.source == self.target, y, tamed(y, self.source))
         return replace(
             self,
             X=within(self.X, self.fences),

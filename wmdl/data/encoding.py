@@ -1,13 +1,12 @@
 """Turn a table of covariates into finite numbers, the same way at fit and at predict."""
 
 import warnings
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
-from scipy import sparse
 
 from wmdl.data.columns import (
     is_categorical,
@@ -17,12 +16,18 @@ from wmdl.data.columns import (
     read_days,
     read_numbers,
 )
+from wmdl.data.frames import as_frame
 from wmdl.data.labels import listing, shown, suggestion
 from wmdl.data.limits import check_limit
+from wmdl.data.thinning import spread
+from wmdl.exceptions import DataError, DataWarning
 
 # Indicators are for levels whose own effect can be learnt. `Dataset.factors` adjusts for the rest.
 MOST_INDICATORS = 100
 FEWEST_ROWS_FOR_INDICATOR = 20  # or a twentieth of the rows, if that is less
+FEW_LEVELS = 5  # so few are a closed list, like sex or stage; more may be sites, with more to come
+FAR_IN_RANGES = 2  # no fresh sample lies mostly so far beyond the training range
+ROWS_TO_CHECK = 1_000  # enough to tell what most rows hold
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,7 @@ class NumberCode:
     names: list[str]  # a second name means that there is a flag
     fill: float
     dates: bool
+    seen: tuple[float, float]  # the training range
 
     @classmethod
     def learn(cls, column: pd.Series, name: str) -> "NumberCode":
@@ -39,7 +45,27 @@ class NumberCode:
         values = read_days(column) if dates else read_numbers(column)
         present = values[~np.isnan(values)]
         flag = [f"{name} (missing)"] if 0 < len(present) < len(values) else []
-        return cls([name, *flag], float(np.median(present)) if len(present) else 0.0, dates)
+        low, fill, high = np.quantile(present if len(present) else 0.0, [0, 0.5, 1])
+        return cls([name, *flag], fill, dates, (low, high))
+
+    def check(self, column: pd.Series) -> None:
+        """Refuse new rows whose values are mostly in other units than the training rows'."""
+        low, high = self.seen
+        if self.dates or low == high:
+            return
+        values = read_numbers(column.iloc[spread(len(column), ROWS_TO_CHECK)])
+        values, far = values[~np.isnan(values)], FAR_IN_RANGES * (high - low)
+        # Other units also halve or double a value, as a later calendar year does not.
+        outside = (values < low - max(far, abs(low) / 2)) | (values > high + max(far, abs(high)))
+        if 2 * outside.sum() > len(values):
+            raise DataError(
+                "Column {column} is typically {typical:.4g} in the new rows, but ran from "
+                "{low:.4g} to {high:.4g} in training. Give it in the same units.",
+                column=shown(column.name),
+                typical=np.median(values[outside]),
+                low=low,
+                high=high,
+            )
 
     def read(self, column: pd.Series) -> pd.Series:
         if self.dates:
@@ -96,55 +122,34 @@ class CategoryCode:
             found[found < 0] = [known.get(level.casefold(), -1) for level in given[found < 0]]
         return np.append(found, len(self.levels))[column.cat.codes]
 
+    def check(self, column: pd.Series) -> None:
+        """Refuse new rows that have none of the training levels, unless that is to be expected."""
+        counts, column = self.counts[:-1], self.read(column).dropna()
+        mostly_rare = 2 * counts[self.slots[:-2] == self.slots[-1]].sum() >= counts.sum()
+        one_more = column.nunique() == 1 and len(self.levels) > FEW_LEVELS
+        if len(column) and not (mostly_rare or one_more) and (self.positions(column) < 0).all():
+            raise DataError(
+                "Column {column} holds {new} in the new rows, and none of the training levels: "
+                "{levels}. Spell them as in training, or empty the cells if they are truly new.",
+                column=shown(column.name),
+                new=listing(column.unique(), most=5),
+                levels=listing(self.levels, most=5),
+            )
+
     def write(self, column: pd.Series, out: np.ndarray) -> None:
         out[:] = self.table[self.slots[self.positions(column)]]
 
-    def factor(self, column: pd.Series, source: np.ndarray) -> np.ndarray | None:
-        """The training rows' positions, if they tell more than the indicators and the source do."""
+    def is_factor(self, column: pd.Series, source: np.ndarray) -> bool:
+        """Whether the training rows' levels tell more than the indicators and the source do."""
         counts = self.counts[:-1]
         merged = (self.slots[:-2] == self.slots[-1]).sum() > 1
         identifier = 2 * (counts == 1).sum() > counts.sum()
-        if identifier or not merged:
-            return None
-        positions = self.positions(column)
-        return None if constant_within(positions, source) else positions
-
-
-def constant_within(values: np.ndarray, group: np.ndarray) -> bool:
-    """Whether all rows of each group, coded from 0, have the same value."""
-    one = np.empty(group.max() + 1, dtype=values.dtype)
-    one[group] = values
-    return bool((one[group] == values).all())
+        return merged and not identifier and column.groupby(source).nunique(dropna=False).max() > 1
 
 
 def learn_code(column: pd.Series, name: str) -> NumberCode | CategoryCode:
     """Choose the encoding of a column that `read_column` returned."""
     return (CategoryCode if is_categorical(column) else NumberCode).learn(column, name)
-
-
-def as_frame(table: Any, name: str) -> pd.DataFrame:
-    """View any two-dimensional input as a DataFrame, without copying an array."""
-    if sparse.issparse(table):
-        raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray().")
-    if isinstance(table, pd.Series):
-        table = table.to_frame()
-    elif isinstance(table, dict):
-        table = pd.DataFrame(table)
-    elif not isinstance(table, pd.DataFrame):
-        if hasattr(table, "columns") and hasattr(table, "schema"):  # Polars
-            table = pd.DataFrame({column: table[column].to_numpy() for column in table.columns})
-        elif np.ndim(table) == 2:
-            table = pd.DataFrame(table, copy=False)
-        else:
-            raise ValueError(
-                f"{name} must be a table with one row a unit, but has shape {np.shape(table)}. "
-                "For a single column, use reshape(-1, 1)."
-            )
-    if table.columns.has_duplicates:
-        repeated = table.columns[table.columns.duplicated()].unique()
-        raise ValueError(f"{name} has more than one column named {listing(repeated)}.")
-    check_limit("rows", len(table), name)
-    return table
 
 
 def read_frame(frame: pd.DataFrame) -> pd.DataFrame:
@@ -187,7 +192,7 @@ class Encoder:
         self.factors = {
             name: code
             for name, code in zip(self.columns, self.codes, strict=True)
-            if isinstance(code, CategoryCode) and code.factor(frame[name], source) is not None
+            if isinstance(code, CategoryCode) and code.is_factor(frame[name], source)
         }
 
     def factor_codes(self, X: Any) -> list[np.ndarray]:
@@ -198,10 +203,6 @@ class Encoder:
             factors.append(np.where(code.counts[positions] > 0, positions, -1))
         return factors
 
-    def get_feature_names_out(self) -> np.ndarray:
-        """Return `output_names` as scikit-learn's transformers do."""
-        return np.array(self.output_names, dtype=object)
-
     def select(self, X: Any, name: str = "X") -> pd.DataFrame:
         """Return the training columns of `X`, in the training order."""
         frame = as_frame(X, name)
@@ -210,17 +211,20 @@ class Encoder:
             return frame if frame.columns.equals(self.columns) else frame[self.columns]
         if _has_names(frame) and self.feature_names_in is not None:
             others = frame.columns.difference(self.columns, sort=False)
-            hint = suggestion(absent[0], others) if len(others) else ""
-            raise ValueError(f"{name} has no column {listing(absent)}. {hint}".strip())
-        if frame.shape[1] != self.n_features_in:
-            raise ValueError(
-                f"{name} has {frame.shape[1]} columns, but the fit had {self.n_features_in}."
+            hint = f" {suggestion(absent[0], others)}" if len(others) else ""
+            raise DataError(
+                "{name} has no column {absent}.{hint}", name=name, absent=listing(absent), hint=hint
             )
+        if frame.shape[1] != self.n_features_in:
+            template = "{name} has {given} columns, but the fit had {fitted}."
+            raise DataError(template, name=name, given=frame.shape[1], fitted=self.n_features_in)
         if _has_names(frame) or self.feature_names_in is not None:
+            template = (
+                "Only one of {name} and the training data has column names, so columns are "
+                "matched by position: the first is taken as {first}."
+            )
             warnings.warn(
-                f"Only one of {name} and the training data has column names, so columns are "
-                f"matched by position: the first is taken as {shown(self.columns[0])}.",
-                stacklevel=2,
+                DataWarning(template, name=name, first=shown(self.columns[0])), stacklevel=2
             )
         return frame.set_axis(self.columns, axis="columns")
 
@@ -232,6 +236,18 @@ class Encoder:
             for code, (name, column) in zip(self.codes, frame.items(), strict=True)
         }
         return pd.DataFrame(read, index=frame.index, copy=False)
+
+    def read_target(self, X_target: Any) -> pd.DataFrame:
+        """Read a target population, and from now on accept values in its range too.
+
+        How far it lies from the sources is a question of overlap, which is judged later.
+        """
+        frame = self.select(X_target, "X_target").copy()
+        for j, (code, (_, column)) in enumerate(zip(self.codes, frame.items(), strict=True)):
+            if isinstance(code, NumberCode) and not code.dates:
+                values = np.append(read_numbers(column), code.seen)
+                self.codes[j] = replace(code, seen=(np.nanmin(values), np.nanmax(values)))
+        return self.read(frame)
 
     def transform(self, X: Any) -> np.ndarray:
         """Encode `X`, matching its columns by name and ignoring any others.
@@ -246,6 +262,16 @@ class Encoder:
             Finite float64. Complete numeric input is not copied.
         """
         frame = self.select(X)
+        self.check(frame)
+        return self.encode(frame)
+
+    def check(self, frame: pd.DataFrame) -> None:
+        """Refuse rows to predict for, if a column is coded otherwise than in training."""
+        for code, (_, column) in zip(self.codes, frame.items(), strict=True):
+            code.check(column)
+
+    def encode(self, frame: pd.DataFrame) -> np.ndarray:
+        """Encode a table that has just the training columns, whatever its values."""
         check_limit("cells", len(frame) * len(self.output_names), "X")
         if _plain_numbers(frame) and all(
             isinstance(code, NumberCode) and len(code.names) == 1 and not code.dates
@@ -262,44 +288,50 @@ class Encoder:
         return out
 
 
-def encode_by_source(
-    Z: pd.DataFrame, kept: np.ndarray, source: np.ndarray, n_sources: int
-) -> tuple[list[np.ndarray], list[np.ndarray], list[np.ndarray]]:
-    """Encode for each source the columns of `Z` that it has; also return their ids and factors.
+class Covariate(NamedTuple):
+    """A column as read, for the rows of the sources that record it."""
+
+    column: pd.Series
+    rows: np.ndarray  # positions among the rows used
+
+
+def read_by_source(Z: pd.DataFrame, kept: np.ndarray, source: np.ndarray) -> list[Covariate]:
+    """Read each column of `Z` in the sources that have it, one source after another.
 
     `kept` holds the positions in `Z` of the rows that `source` describes.
     """
-    sizes = np.bincount(source, minlength=n_sources)
-    rows = np.split(kept[np.argsort(source, kind="stable")], np.cumsum(sizes)[:-1])
-    source_of_row = np.full(len(Z), n_sources)
-    source_of_row[kept] = source
-    blocks = [[np.empty((size, 0))] for size in sizes]
-    ids: list[list[int]] = [[] for _ in sizes]
-    factors, next_id, cells = [], 0, 0
-    for name, given in Z.items():
+    source_rows = np.split(np.argsort(source, kind="stable"), np.cumsum(np.bincount(source))[:-1])
+    covariates, cells = [], 0
+    for _, given in Z.items():
         column = read_column(given)
-        owners = np.unique(source_of_row[column.notna().to_numpy()])
-        owners = owners[owners < n_sources]
-        if not len(owners):
-            continue
-        held = np.concatenate([rows[s] for s in owners])
-        column = column.iloc[held]
-        code = learn_code(column, str(name))
-        if isinstance(code, CategoryCode):
-            positions = code.factor(column, source_of_row[held])
-            if positions is not None:
-                factor = np.full(len(Z), positions.max() + 1)
-                factor[held] = positions
-                factors.append(factor[kept])
+        if len(owners := np.unique(source[column.notna().to_numpy()[kept]])):
+            rows = np.concatenate([source_rows[s] for s in owners])
+            covariates.append(Covariate(column.iloc[kept[rows]], rows))
+            check_limit("cells", cells := cells + len(rows), "Z")
+    return covariates
+
+
+def encode_by_source(
+    covariates: list[Covariate], source: np.ndarray
+) -> tuple[list[np.ndarray], list[np.ndarray], list[np.ndarray]]:
+    """Return each source's encoded columns of Z, their ids, and the factors among them."""
+    blocks = [[np.empty((size, 0))] for size in np.bincount(source)]
+    ids: list[list[int]] = [[] for _ in blocks]
+    factors, next_id, cells = [], 0, 0
+    for column, rows in covariates:
+        code = learn_code(column, str(column.name))
         width = len(code.names)
-        cells += len(column) * width
-        check_limit("cells", cells, "Z")
-        encoded = np.empty((len(column), width))
-        code.write(column, encoded)
-        for s, block in zip(owners, np.split(encoded, np.cumsum(sizes[owners])[:-1]), strict=True):
+        check_limit("cells", cells := cells + len(rows) * width, "Z")
+        code.write(column, encoded := np.empty((len(rows), width)))
+        owners, starts = np.unique(source[rows], return_index=True)
+        for s, block in zip(owners, np.split(encoded, starts[1:]), strict=True):
             blocks[s].append(block)
             ids[s].extend(range(next_id, next_id + width))
         next_id += width
+        if isinstance(code, CategoryCode) and code.is_factor(column, source[rows]):
+            positions = code.positions(column)
+            factors.append(np.full(len(source), positions.max() + 1))
+            factors[-1][rows] = positions
     check_limit("encoded columns", max(map(len, ids)), "One source's Z")
     return [np.hstack(own) for own in blocks], [np.array(own, dtype=int) for own in ids], factors
 
@@ -309,4 +341,7 @@ def _has_names(frame: pd.DataFrame) -> bool:
 
 
 def _plain_numbers(frame: pd.DataFrame) -> bool:
-    return all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes)
+    return all(
+        isinstance(dtype, np.dtype) and dtype.kind in "biuf" and dtype != np.float16
+        for dtype in set(frame.dtypes)
+    )

@@ -1,20 +1,25 @@
 """Pull in wild values, such as a 9999 code, before the default learners train on them."""
 
+import re
+
 import numpy as np
 
 from wmdl.data.thinning import spread
 
-WILD = 20  # widths of a column's central range, beyond it
-SAMPLE_ROWS = 5_000
-# An outcome this many times the others' range beyond them all is no part of their tail.
-WILD_GAP_IN_RANGES = 5
+# The learners scale a column by its spread, which a value this far out would set on its own.
+WILD_IN_CENTRAL_RANGES = 20
+ROWS_FOR_CENTRAL_RANGE = 5_000
+# An outcome is cut off if it lies this many times the others' range beyond them all.
+GAP_IN_RANGES = 5
+FALSE_ALARM = 1e-4  # the chance that a real heavy tail leaves a gap that is taken as wild
+_CODE = re.compile(r"-?(9+(\.9+)?|9+[78]|88+|77+)")
 
 
 def find_fences(X: np.ndarray) -> np.ndarray:
     """The least and greatest value to allow in each column, as two rows."""
     fences = np.tile([[-np.inf], [np.inf]], X.shape[1])
     least, greatest = X.min(axis=0), X.max(axis=0)
-    for j, column in enumerate(X[spread(len(X), SAMPLE_ROWS)].T):
+    for j, column in enumerate(X[spread(len(X), ROWS_FOR_CENTRAL_RANGE)].T):
         # Distinct values, so that neither a frequent code nor a mass of zeros sets the range.
         values = np.unique(column)
         tenth = -(-len(values) // 10)
@@ -22,7 +27,8 @@ def find_fences(X: np.ndarray) -> np.ndarray:
         if len(central) < 2:
             continue
         width = central[-1] - central[0]
-        low, high = central[0] - WILD * width, central[-1] + WILD * width
+        reach = WILD_IN_CENTRAL_RANGES * width
+        low, high = central[0] - reach, central[-1] + reach
         # Wild values stay just apart from the others, so that a step can still single them out.
         if least[j] < low:
             low = X[X[:, j] >= low, j].min() - width / 10
@@ -37,16 +43,43 @@ def within(X: np.ndarray, fences: np.ndarray) -> np.ndarray:
     return X.clip(*fences) if (fences[0] > X).any() or (fences[1] < X).any() else X
 
 
-def tame_range(y: np.ndarray) -> tuple[float, float]:
-    """The least and greatest outcome, apart from a few that a wide gap cuts off from the rest."""
-    values = np.unique(y)
-    return -_upper_edge(-values[::-1]), _upper_edge(values)
+def is_code(value: float) -> bool:
+    """Whether a number is one that commonly stands for a missing value, like 999 or -99."""
+    return bool(_CODE.fullmatch(f"{value:.12g}"))
 
 
-def _upper_edge(values: np.ndarray) -> float:
-    """The last of the ascending values before a wild gap among their top tenth."""
+def tamed(y: np.ndarray, source: np.ndarray) -> np.ndarray:
+    """The outcomes, with wild ones pulled in to the edge of the others."""
+    ordered = np.sort(y)
+    pulled = y.clip(-_upper_edge(-ordered[::-1]), _upper_edge(ordered))
+    # A source that lies mostly beyond the edge has a level of its own.
+    own_level = 2 * np.bincount(source, pulled != y) > np.bincount(source)
+    return np.where(own_level[source], y, pulled)
+
+
+def _upper_edge(ordered: np.ndarray) -> float:
+    """The greatest of the ascending outcomes that is not wild.
+
+    Wild values are among the top tenth of the distinct ones, beyond a wide gap. They also look
+    like a code, or lie farther out than the tail of the others can explain.
+    """
+    values = np.unique(ordered)
     tenth = -(-len(values) // 10)
-    tail = values[-tenth - 1 :]
-    ranges = tail[:-1] - values[min(tenth, len(values) // 4)]
-    cut = (np.diff(tail) > WILD_GAP_IN_RANGES * ranges) & (ranges > 0)
-    return float(tail[cut.argmax()] if cut.any() else values[-1])
+    top, floor = values[-tenth - 1 :], values[min(tenth, len(values) // 4)]
+    gaps = (np.diff(top) > GAP_IN_RANGES * (top[:-1] - floor)) & (top[:-1] > floor)
+    for edge, beyond in zip(top[:-1][gaps], top[1:][gaps], strict=True):
+        if is_code(beyond) or _chance_of_gap(ordered[ordered <= edge], beyond) < FALSE_ALARM:
+            return float(edge)
+    return float(values[-1])
+
+
+def _chance_of_gap(ordered: np.ndarray, beyond: float) -> float:
+    """The chance of a next value as far out as `beyond`, if the tail is Pareto's.
+
+    The scaled log spacings of such a tail are independent and exponential (Hill, 1975).
+    """
+    centre = min(np.median(ordered), ordered[ordered < ordered[-1]][-1])
+    above = np.log(ordered[ordered > centre] - centre)
+    tail = above[-max(20, len(above) // 5) :]
+    gap, spacings = np.log(beyond - centre) - tail[-1], (tail - tail[0]).sum()
+    return float((spacings / (spacings + gap)) ** (len(tail) - 1))

@@ -1,16 +1,22 @@
 """Check and align what `fit` is given."""
 
-from copy import deepcopy
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from wmdl.data.columns import TRUTH_WORDS, read_labels, read_numbers, refuse_cell
 from wmdl.data.dataset import Dataset
-from wmdl.data.encoding import Encoder, as_frame, encode_by_source, read_frame
+from wmdl.data.encoding import Covariate, Encoder, encode_by_source, read_by_source, read_frame
+from wmdl.data.frames import as_column as as_column
+from wmdl.data.frames import as_frame, check_rows, check_transformed_alike
+from wmdl.data.frames import check_same_index as check_same_index
+from wmdl.data.giveaways import refuse_giveaways
 from wmdl.data.labels import label_text, listing, shown, suggestion
 from wmdl.data.limits import check_limit
+from wmdl.data.outcomes import check_units, check_wild_outcomes
+from wmdl.data.repeats import cluster_repeats
+from wmdl.exceptions import Argument, DataError
 
 ONLY_SOURCE = "all"
 
@@ -34,15 +40,14 @@ def check_fit_input(
     """Return the rows of the two compared arms as numbers, and the encoder of `X`."""
     frame = as_frame(X, "X")
     if frame.empty:
-        raise ValueError(f"X needs at least one row and one column, but has shape {frame.shape}.")
+        template = "X needs at least one row and one column, but has shape {shape}."
+        raise DataError(template, shape=frame.shape)
     check_limit("encoded columns", frame.shape[1], "X")
     check_limit("cells", frame.size, "X")
-    # Inference reads the data later, when the caller may have sorted or rescaled them in place.
-    frame, X_target = as_frame(deepcopy(X), "X"), deepcopy(X_target)
     if target is not None and X_target is not None:
-        raise ValueError("Give either target or X_target, not both.")
+        raise DataError("Give either target or X_target, not both.")
     if y is None or treatment is None:
-        raise ValueError("fit needs the outcome y and treatment=, each with one value a row.")
+        raise DataError("fit needs the outcome y and treatment=, each with one value a row.")
     per_row = {
         "y": y,
         "treatment": treatment,
@@ -64,8 +69,9 @@ def check_fit_input(
     arm = read_arms(given["treatment"], treated, control)
     _refuse_missing(np.isnan(arm), "treatment", frame.index)
     kept = arm != 0
+    # This copies the rows, since the caller may later sort or rescale them in place.
+    frame, arm = frame.copy() if kept.all() else frame[kept], arm[kept]
     if not kept.all():
-        frame, arm = frame[kept], arm[kept]
         given = {name: column[kept] for name, column in given.items()}
     outcome = _complete_numbers(given, "y")
     codes, labels = np.zeros(len(frame), dtype=np.intp), pd.Index([ONLY_SOURCE])
@@ -73,54 +79,63 @@ def check_fit_input(
         codes, labels = _complete_labels(given, "source")
         check_limit("sources", len(labels), "source")
     elif target is not None:
-        raise ValueError(f"target={shown(target)} names a source, so fit needs source=.")
-    target_position = None if target is None else find_source(labels, target)
+        template = "{target} names a source, so fit needs {source}."
+        raise DataError(template, target=Argument("target", target), source=Argument("source"))
 
     frame = read_frame(frame)
-    encoder = Encoder(frame, codes)
-    target_frame = None if X_target is None else encoder.select(X_target, "X_target")
-    if target_frame is not None and target_frame.empty:
-        raise ValueError("X_target has no rows.")
-    own = pd.DataFrame(index=range(len(kept))) if Z is None else as_frame(Z, "Z")
-    if len(own) != len(kept):
-        raise ValueError(f"Z has {len(own):,} rows, but X has {len(kept):,}.")
-    Z_blocks, Z_columns, Z_factors = encode_by_source(own, np.flatnonzero(kept), codes, len(labels))
+    encoder, target_frame = Encoder(frame, codes), None
+    if X_target is not None:
+        check_transformed_alike(X, X_target)
+        target_frame = encoder.read_target(X_target)
+        if target_frame.empty:
+            raise DataError("X_target has no rows.")
+    own_frame = pd.DataFrame(index=range(len(kept))) if Z is None else as_frame(Z, "Z")
+    check_rows("Z", len(own_frame), len(kept))
+    own = read_by_source(own_frame, np.flatnonzero(kept), codes)
+    Z_blocks, Z_columns, Z_factors = encode_by_source(own, codes)
+    every_row = np.arange(len(frame))
+    covariates = [Covariate(column, every_row) for _, column in frame.items()] + own
 
     weight = None if source_weight is None else _complete_numbers(given, "source_weight")
     if weight is not None and (weight < 0).any():
         refuse_cell(given["source_weight"], weight < 0, "is a negative weight")
+    clusters = None if groups is None else _complete_labels(given, "groups")[0]
     data = Dataset(
-        X=encoder.transform(frame),
+        X=encoder.encode(frame),
         y=outcome,
         arm=arm,
         source=codes,
         labels=labels,
         Z=Z_blocks,
         Z_columns=Z_columns,
-        target=target_position,
-        X_target=None if target_frame is None else encoder.transform(target_frame),
-        groups=None if groups is None else _complete_labels(given, "groups")[0],
+        target=None if target is None else find_source(labels, target),
+        X_target=None if target_frame is None else encoder.encode(target_frame),
+        groups=cluster_repeats(covariates, outcome, arm, clusters),
         known_propensity=_known_propensity(given.get("propensity"), arm, codes),
         known_main_effect=None if main_effect is None else _complete_numbers(given, "main_effect"),
         known_weight=weight,
         frame=frame,
-        target_frame=None if target_frame is None else encoder.read(target_frame),
+        target_frame=target_frame,
         kept=kept,
         factors=encoder.factor_codes(frame) + Z_factors,
         n_shared_factors=len(encoder.factors),
     )
+    _refuse_arm_of_one_row(arm, given["treatment"])
+    check_units(data)
+    check_wild_outcomes(data, given["y"])
+    refuse_giveaways(data, covariates)
     return data, encoder
 
 
 def find_source(labels: pd.Index, label: Any) -> int:
     """Return the position of a source, or raise an error that names the nearest label."""
     if isinstance(label, list | np.ndarray | pd.Series | pd.Index) and np.ndim(label):
-        raise ValueError(
-            f"Name one source, not an array of {len(label):,}. Found: {listing(labels)}."
-        )
+        template = "Name one source, not an array of {count:,}. Found: {found}."
+        raise DataError(template, count=len(label), found=listing(labels))
     spelt = [label_text(known) for known in labels]
     if label_text(label) not in spelt:
-        raise ValueError(f"There is no source {shown(label)}. {suggestion(label, labels)}")
+        hint = suggestion(label, labels)
+        raise DataError("There is no source {label}. {hint}", label=shown(label), hint=hint)
     return spelt.index(label_text(label))
 
 
@@ -140,56 +155,33 @@ def read_arms(treatment: pd.Series, treated: Any, control: Any) -> np.ndarray:
     """Return +1 for treated rows, -1 for controls, 0 for other arms and NaN where missing."""
     codes, labels = read_labels(treatment)
     keys = [_arm_key(label) for label in labels]
-    arms, found = set(keys), listing(labels)
+    arms = set(keys)
+
+    def refuse(template: str, **facts: Any) -> NoReturn:
+        options = {name: Argument(name) for name in ("treated", "control")}
+        raise DataError(template, found=listing(labels) or "missing values", **options, **facts)
+
     if len(arms) < 2:
-        raise ValueError(
-            f"The treatment needs two arms, but has only: {found or 'missing values'}."
-        )
+        refuse("The treatment needs two arms, but has only: {found}.")
     for name, label in (("treated", treated), ("control", control)):
         if label is not None and _arm_key(label) not in arms:
-            raise ValueError(f"{name}={shown(label)} is not among the treatment's values: {found}.")
+            refuse("{arm} is not among the treatment's values: {found}.", arm=Argument(name, label))
     if len(arms) > 2 and (treated is None or control is None):
-        raise ValueError(
-            f"The treatment has {len(arms):,} values: {found}. "
-            "Choose two arms with treated= and control=."
+        refuse(
+            "The treatment has {count:,} values: {found}. "
+            "Choose two arms with {treated} and {control}.",
+            count=len(arms),
         )
     if treated is None and control is None:
         if arms not in ({"0", "1"}, {"-1", "1"}):
-            raise ValueError(f"The treatment has the values {found}. Name one with treated=.")
+            refuse("The treatment has the values {found}. Name one with {treated}.")
         treated = 1
     plus = (arms - {_arm_key(control)}).pop() if treated is None else _arm_key(treated)
     minus = (arms - {plus}).pop() if control is None else _arm_key(control)
     if plus == minus:
-        raise ValueError(f"treated= and control= both name {shown(treated)}.")
+        refuse("{treated} and {control} both name {label}.", label=shown(treated))
     signs = [float(key == plus) - float(key == minus) for key in keys]
     return np.array([*signs, np.nan])[codes]
-
-
-def as_column(values: Any, name: str, index: pd.Index) -> pd.Series:
-    """View one value a row as a Series on `index`, by position."""
-    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
-        values = values.iloc[:, 0]
-    if not isinstance(values, pd.Series):
-        shape = np.shape(values)
-        if not shape or shape[1:] not in ((), (1,)):
-            got = f"has shape {shape}" if shape else f"is {shown(values)}"
-            raise ValueError(f"{name} must hold one value a row, but {got}.")
-        values = pd.Series(np.ravel(values) if shape[1:] else values)
-    if len(values) != len(index):
-        raise ValueError(f"{name} has {len(values):,} rows, but X has {len(index):,}.")
-    return values.set_axis(index).rename(name if values.name is None else values.name)
-
-
-def check_same_index(inputs: dict[str, Any]) -> None:
-    """Refuse pandas inputs whose indexes differ: matching by label or position would be a guess."""
-    indexed = [(k, v.index) for k, v in inputs.items() if isinstance(v, pd.Series | pd.DataFrame)]
-    for name, index in indexed[1:]:
-        first, reference = indexed[0]
-        if len(index) == len(reference) and not index.equals(reference):
-            raise ValueError(
-                f"{name} and {first} have different indexes, so their rows may not match. Align "
-                f"them, or pass {name}.to_numpy() if they are already in the same order."
-            )
 
 
 def _arm_key(label: Any) -> str:
@@ -202,10 +194,20 @@ def _arm_key(label: Any) -> str:
 
 def _refuse_missing(missing: np.ndarray, name: str, index: pd.Index) -> None:
     if missing.any():
-        raise ValueError(
-            f"{name} is missing in {missing.sum():,} of {len(missing):,} rows, first in row "
-            f"{index[missing.argmax()]}. Leave those rows out, or fill them in."
+        raise DataError(
+            "{name} is missing in {count:,} of {rows:,} rows, first in row {row}. "
+            "Leave those rows out, or fill them in.",
+            name=name,
+            count=missing.sum(),
+            rows=len(missing),
+            row=index[missing.argmax()],
         )
+
+
+def _refuse_arm_of_one_row(arm: np.ndarray, treatment: pd.Series) -> None:
+    for members in (arm > 0, arm < 0):
+        if members.sum() == 1:
+            refuse_cell(treatment, members, "is the only row of its arm, too few to tell an effect")
 
 
 def _complete_numbers(given: dict[str, pd.Series], name: str) -> np.ndarray:

@@ -1,5 +1,7 @@
 """The sizes beyond which input is refused."""
 
+from wmdl.exceptions import DataError
+
 LIMITS = {
     "rows": 20_000_000,
     "encoded columns": 5_000,
@@ -12,4 +14,5 @@ LIMITS = {
 def check_limit(kind: str, count: int, owner: str) -> None:
     """Refuse `count` things of a kind in `LIMITS` if that is too many."""
     if count > LIMITS[kind]:
-        raise ValueError(f"{owner} has {count:,} {kind}; the limit is {LIMITS[kind]:,}.")
+        template = "{owner} has {count:,} {kind}; the limit is {limit:,}."
+        raise DataError(template, owner=owner, count=count, kind=kind, limit=LIMITS[kind])

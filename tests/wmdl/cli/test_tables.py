@@ -44,6 +44,8 @@ def assert_clean(frame):
         "My trial,\n,\n" + CLEAN,
         "Trial, 2024\n" + CLEAN.replace(",", ";"),
         " Y ,SITE\n" + BODY,
+        "y,Place\n,site\n" + BODY,
+        "Result,Place\n" + CLEAN,
         'y,site,note\n"1.5",Zürich,"a,\n""b"""\n-2,01,#\nn/a,Oslo,\'\n',
     ],
 )
@@ -132,6 +134,23 @@ def test_a_merged_cell_counts_for_each_of_its_rows(tmp_path):
         FRAME.to_excel(book, sheet_name="data", startrow=1, startcol=1, index=False)
         book.sheets["data"].merge_cells("C3:C4")
     assert list(read(tmp_path / "a.xlsx").site) == ["Zürich", "Zürich", "Oslo"]
+
+
+@pytest.mark.parametrize("names", [["y", "site"], ["y"], ["site"]])
+def test_a_header_of_two_rows(tmp_path, names):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        FRAME.assign(ward=1).to_excel(book, sheet_name="data", startrow=1, index=False)
+        sheet = book.sheets["data"]
+        sheet["A1"], sheet["B1"] = "y", "Place"
+        sheet.merge_cells("A1:A2")
+        sheet.merge_cells("B1:C1")
+    frame = Reader().read(tmp_path / "a.xlsx", names).frame
+    pd.testing.assert_frame_equal(frame, FRAME[names].set_axis([1, 2, 3]), check_dtype=False)
+
+
+def test_a_row_of_data_is_not_taken_into_the_header(tmp_path):
+    (tmp_path / "a.csv").write_text("y,status\n1,site\n2,other\n")
+    assert read(tmp_path / "a.csv").to_dict("list") == {"y": [1, 2]}
 
 
 def test_a_file_name_is_not_a_pattern(tmp_path):

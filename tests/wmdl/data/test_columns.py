@@ -51,6 +51,7 @@ def test_python_objects_are_numbers():
         (["1.5", "2.5", "3,5"], "row 2: '3,5' has another decimal mark"),
         (["01/02/2024", "03/04/2024"], "row 0: '01/02/2024' may be day first or month first"),
         (["13/02/2024", "02/13/2024"], "may be day first or month first"),
+        (["25/03/21", "25/03/45", "25/03/98"], "row 0: '25/03/21' has a two-digit year"),
         (["2024-01-31", "2024-02-31"], "row 1: '2024-02-31' is not a date"),
         (["2024-01-31", "2024-02-01", "May"], "row 2: 'May' is not a date"),
     ],
@@ -109,3 +110,10 @@ def test_labels_are_sorted_and_unpadded():
     codes, labels = read_labels(column(["b ", "NA", "b", " ", None]))
     assert (list(codes), list(labels)) == ([1, 0, 1, -1, -1], ["NA", "b"])
     assert list(read_labels(column([10, 2, 10]))[1]) == [2, 10]
+
+
+@pytest.mark.parametrize("spelling", ["25/03/{:02}", "3/25/{:02} 10:30", "25-Mar-{:02}"])
+def test_two_digit_years_are_in_the_past(spelling):
+    years = range(1960, 2006)
+    dates = read_column(column([spelling.format(year % 100) for year in years]))
+    assert list(dates.dt.year) == list(years)

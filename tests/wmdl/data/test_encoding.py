@@ -2,7 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from wmdl.data.encoding import MOST_INDICATORS, Encoder, encode_by_source, read_frame
+from wmdl.data.encoding import (
+    MOST_INDICATORS,
+    Encoder,
+    encode_by_source,
+    read_by_source,
+    read_frame,
+)
 from wmdl.data.inputs import check_fit_input
 
 nan = np.nan
@@ -110,6 +116,7 @@ def test_each_source_keeps_its_own_columns_of_z():
             "nobody": [nan] * 7,
         }
     )
-    blocks, ids, _ = encode_by_source(Z, np.arange(6), np.array([0, 1, 2, 1, 0, 2]), 3)
+    source = np.array([0, 1, 2, 1, 0, 2])
+    blocks, ids, _ = encode_by_source(read_by_source(Z, np.arange(6), source), source)
     assert [block.tolist() for block in blocks] == [[[0], [0]], [[1, 1, 0], [1, 1, 1]], [[], []]]
     assert [list(own) for own in ids] == [[0], [0, 1, 2], []]

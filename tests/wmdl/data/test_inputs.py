@@ -177,7 +177,6 @@ def test_a_source_is_one_label():
         find_source(pd.Index(["A", "B"]), np.array(["A", "B", "A"]))
 
 
-@pytest.mark.xfail(reason="The nuisances do not adjust for Dataset.factors yet.")
 def test_a_confounder_with_200_levels_is_adjusted_for():
     rng = np.random.default_rng(0)
     town = rng.integers(200, size=6000)

@@ -89,7 +89,7 @@ def test_a_target_between_the_sources_or_of_a_new_kind_gets_no_number(trial, fit
     with pytest.raises(NotEstimableError, match="'dose' lies outside every source"):
         fit(apart, X_target=target.assign(dose=5.0)).average_effect()
     with pytest.raises(NotEstimableError, match=r"'sex'.*holds 'X'"):
-        fit(table, X_target=target.assign(sex="X")).average_effect()
+        fit(table, X_target=target.assign(sex=["F"] + ["X"] * 99)).average_effect()
     linked = table.assign(dose=table.age + table.dose)
     with pytest.raises(NotEstimableError, match="Too few rows of the sources resemble"):
         fit(linked, X_target=target.assign(age=40.0, dose=65.0)).average_effect()
