@@ -10,9 +10,9 @@ def indicators(codes: np.ndarray, values: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array((values, codes, np.arange(n_rows + 1)), (n_rows, codes.max() + 1))
 
 
-def sum_by(codes: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Sum the rows of `values` that share a code."""
-    return indicators(codes, np.ones(len(codes))).T @ values
+def sum_by(codes: np.ndarray, values: np.ndarray, weight: np.ndarray | None = None) -> np.ndarray:
+    """Sum the rows of `values` that share a code, each times its weight if one is given."""
+    return indicators(codes, np.ones(len(codes)) if weight is None else weight).T @ values
 
 
 def split_by(codes: np.ndarray, n_codes: int = 0) -> list[np.ndarray]:

@@ -17,7 +17,6 @@ from wmdl.data.dataset import Dataset
 from wmdl.data.inputs import check_fit_input, check_same_index, find_sources
 from wmdl.effect.fit import FittedEffect, fit_effect
 from wmdl.exceptions import Argument, DataError
-from wmdl.inference import InferenceMixin
 from wmdl.inference.scores import Scores
 from wmdl.learners.adapter import check_learner
 from wmdl.nuisance.fit import fit_nuisances
@@ -25,6 +24,7 @@ from wmdl.nuisance.nuisances import Nuisances
 from wmdl.nuisance.ranges import warn_of_extrapolation
 from wmdl.nuisance.transfer import fit_transfer
 from wmdl.parallel import one_blas_thread, threads_for
+from wmdl.questions import InferenceMixin
 from wmdl.stack import MEMBERS, find_members
 from wmdl.weights import combined_weight
 

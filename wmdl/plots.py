@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from wmdl.estimator import WMDL
 
 BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#777777"
-MOST_LABELS = 40
-LONGEST_LABEL = 30
+MAX_LABELS = 40  # more would overlap on a page
+MAX_LABEL_LENGTH = 30  # longer ones would squeeze the axes
 
 
 def plot_effects(
@@ -35,9 +35,9 @@ def plot_effects(
     -------
     Axes
     """
-    if len(table) > MOST_LABELS:
+    if len(table) > MAX_LABELS:
         table = table.dropna(subset="estimate").sort_values("estimate")
-    labelled = len(table) <= MOST_LABELS
+    labelled = len(table) <= MAX_LABELS
     ax, y = _rows(ax, table.index)
     ax.axvline(0, color=GREY, linewidth=0.8)
     if reference is not None:
@@ -92,7 +92,7 @@ def plot_overlap(model: "WMDL", *, ax: Axes | None = None) -> Axes:
     Axes
     """
     data, propensity = model.data_, pd.Series(model.nuisances_.propensity)
-    labelled, order = len(data.labels) <= MOST_LABELS, np.arange(len(data.labels))
+    labelled, order = len(data.labels) <= MAX_LABELS, np.arange(len(data.labels))
     if not labelled:
         order = np.argsort(propensity.groupby(data.source).median().to_numpy())
     ax, y = _rows(ax, data.labels[order].rename("source"))
@@ -121,7 +121,7 @@ def plot_weights(model: "WMDL", *, ax: Axes | None = None) -> Axes:
     Axes
     """
     table = model.diagnostics()
-    labelled = len(table) <= MOST_LABELS
+    labelled = len(table) <= MAX_LABELS
     table = table if labelled else table.sort_values("weight_share", ascending=False)
     ax, y = _rows(ax, table.index)
     ax.barh(y, table["weight_share"], 0.6 if labelled else 1, color=BLUE, label="Share of weight")
@@ -134,7 +134,7 @@ def plot_weights(model: "WMDL", *, ax: Axes | None = None) -> Axes:
 
 
 def plot_calibration(calibration: Calibration, *, ax: Axes | None = None) -> Axes:
-    """Draw the effect found in each bin of out-of-fold predictions against their mean.
+    """Draw the effect found in each bin of predictions against their mean.
 
     Parameters
     ----------
@@ -150,13 +150,13 @@ def plot_calibration(calibration: Calibration, *, ax: Axes | None = None) -> Axe
     ax.axline((centre, centre), slope=1, color=GREY, linestyle="--", label="Perfect calibration")
     ax.vlines(table["predicted"], table["ci_lower"], table["ci_upper"], color=BLUE)
     ax.plot(table["predicted"], table["estimate"], "o", color=BLUE, label="Bin of predictions")
-    ax.set(xlabel="Predicted effect, out of fold", ylabel="Effect found")
+    ax.set(xlabel="Predicted effect", ylabel="Effect found")
     _legend(ax)
     return ax
 
 
 def plot_targeting(targeting: Targeting, kind: str = "toc", *, ax: Axes | None = None) -> Axes:
-    """Draw the TOC or Qini curve with its pointwise intervals.
+    """Draw the TOC or Qini curve with its simultaneous band.
 
     Parameters
     ----------
@@ -194,7 +194,7 @@ def _axes(ax: Axes | None, height: float = 3.8) -> Axes:
 def _rows(ax: Axes | None, labels: pd.Index) -> tuple[Axes, np.ndarray]:
     """Axes with one row a label, the first on top."""
     y = np.arange(len(labels))
-    if len(labels) <= MOST_LABELS:
+    if len(labels) <= MAX_LABELS:
         ax = _axes(ax, 1.6 + 0.28 * len(labels))
         ax.set_yticks(y, [_short(label) for label in labels], parse_math=False)
         title = "" if labels.name is None else str(labels.name)
@@ -210,7 +210,7 @@ def _rows(ax: Axes | None, labels: pd.Index) -> tuple[Axes, np.ndarray]:
 
 def _short(label: Any) -> str:
     text = str(label)
-    return text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…"
+    return text if len(text) <= MAX_LABEL_LENGTH else text[: MAX_LABEL_LENGTH - 1] + "…"
 
 
 def _legend(ax: Axes) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from wmdl.inference import OverlapWarning
+from wmdl.exceptions import OverlapWarning
 from wmdl_study.experiments.contract import Estimate, Task
 from wmdl_study.experiments.methods.direct import Direct
 from wmdl_study.scenarios.coverage import CURVE_POINTS

@@ -1,32 +1,28 @@
 """The `wmdl` command."""
 
-import re
 import sys
 from collections.abc import Sequence
 
 from wmdl.cli.arguments import parse_arguments
+from wmdl.exceptions import Argument, Explained
+from wmdl.report.characters import printable
 
-# The library's messages name its parameters; the command's users need its options.
-_OPTION_FOR = {
-    r"\b(treated|control|target|fusion)=(?=\S)(?![.,])": r"--\1 ",
-    r"\b(treated|control|target|source)=": r"--\1",
-    r"\btrim=True": "--trim",
-    r"\bpropensity=": "--propensity",
-    r"\bX_target\b": "the target file",
-    "give the column the category dtype": "name the column in --categorical",
-}
+_OPTIONS = {"X_target": "target-file"}  # the others have the library's names
 
 
-def in_command_terms(message: str) -> str:
-    """Reword a message of the library for the command line."""
-    for pattern, option in _OPTION_FOR.items():
-        message = re.sub(pattern, option, message)
-    return message
+def as_option(argument: Argument) -> str:
+    """Spell an argument of the library as the command's option."""
+    option = "--" + _OPTIONS.get(argument.name, argument.name)
+    return (
+        option
+        if argument.value is None or argument.value is True
+        else f"{option} {argument.value!r}"
+    )
 
 
-def printable(text: str) -> str:
-    """Keep control characters in users' labels from acting on a terminal or breaking an SVG."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
+def in_command_terms(problem: object) -> str:
+    """The text of an error or a warning, naming options in place of arguments."""
+    return problem.message.reworded(as_option) if isinstance(problem, Explained) else str(problem)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -37,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         summary = printable(run(options))
     except (ValueError, OSError) as error:
-        line = " ".join(in_command_terms(str(error)).splitlines())
+        line = " ".join(in_command_terms(error).splitlines())
         print(f"wmdl: error: {printable(line)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -64,6 +64,7 @@ def _add_options(fit: argparse.ArgumentParser) -> None:
     add = analysis.add_argument
     fusions = ["auto", "homogeneous", "heterogeneous", "target_only"]
     add("--fusion", choices=fusions, default="auto", help="how sources share (default: auto)")
+    add("--among", choices=["treated", "control"], help="average over the rows of this arm only")
     add("--trim", action="store_true", help="average only over rows where the arms overlap")
     add("--level", type=_fraction, default=0.95, help="confidence level (default: 0.95)")
     add("--seed", type=_seed, default=0, help="random seed (default: 0)")
@@ -100,6 +101,8 @@ def _conflict(options: argparse.Namespace) -> str | None:
                 return f"--{role} names {name!r}, which is not in --covariates"
     if len({path.resolve() for path in options.files}) < len(options.files):
         return "a file is given twice"
+    if options.among and options.target_file:
+        return "--among needs the population's treatments, and --target-file has none"
     if options.jobs == 0:
         return "--jobs cannot be 0"
     return None

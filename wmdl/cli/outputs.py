@@ -1,23 +1,17 @@
 """Write the output folder without losing anything that is already there."""
 
-import dataclasses
-import json
-import math
 import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import duckdb
-import numpy as np
 import pandas as pd
 
 from wmdl.cli.tables import connect
 from wmdl.data.labels import label_text
 
-FORMAT_VERSION = 1
 OUTPUTS = ("effects.csv", "target_effects.csv", "predictions.csv", "summary.json", "report.html")
 _LABELS = ("file", "id", "source")
 _AS_TEXT = (
@@ -66,26 +60,3 @@ def write_rows(rows: pd.DataFrame, path: Path) -> None:
         connect().from_df(rows).project(", ".join(columns)).write_csv(str(path.resolve()))
     except duckdb.IOException as error:
         raise OSError(str(error)) from error
-
-
-def write_summary(findings: Any, path: Path) -> None:
-    summary = {"format_version": FORMAT_VERSION, **_plain(findings)}
-    text = json.dumps(summary, indent=2, ensure_ascii=False, allow_nan=False)
-    path.write_text(text + "\n", encoding="utf-8")
-
-
-def _plain(value: Any) -> Any:
-    """Reduce a value to JSON's types; what is not a finite number becomes null."""
-    if dataclasses.is_dataclass(value):
-        value = vars(value)
-    elif isinstance(value, pd.DataFrame):
-        value = value.reset_index(drop=value.index.name is None).to_dict("records")
-    elif isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if isinstance(value, int | str | None) else str(value)

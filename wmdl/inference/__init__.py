@@ -1,20 +1,12 @@
-"""Intervals, tests and diagnostics from cross-fitted doubly robust scores."""
+"""Intervals, tests and diagnostics: plain functions of a fit's doubly robust `Scores`."""
 
-from wmdl.inference.mixin import InferenceMixin
-from wmdl.inference.results import (
-    Calibration,
-    Effect,
-    HomogeneityTest,
-    NotEstimableError,
-    OverlapWarning,
-    Targeting,
-)
+from wmdl.exceptions import NotEstimableError, OverlapWarning
+from wmdl.inference.results import Calibration, Effect, HomogeneityTest, Targeting
 
 __all__ = [
     "Calibration",
     "Effect",
     "HomogeneityTest",
-    "InferenceMixin",
     "NotEstimableError",
     "OverlapWarning",
     "Targeting",

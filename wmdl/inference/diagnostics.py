@@ -5,11 +5,12 @@ import pandas as pd
 
 from wmdl.inference.population import NOTED_SHARE
 from wmdl.inference.scores import Scores
-from wmdl.inference.support import thin_arm, why_unusable
+from wmdl.inference.support import thin_arm
+from wmdl.nuisance.overlap import auc_by_source
 
 
-def diagnostics(scores: Scores, weights: np.ndarray, borrowing: np.ndarray) -> pd.DataFrame:
-    data, nuisances = scores.data, scores.nuisances
+def diagnostics(scores: Scores) -> pd.DataFrame:
+    data, nuisances, weights = scores.data, scores.nuisances, scores.weights
     controls, treated = scores.arm_counts.T
 
     def total(values: np.ndarray) -> np.ndarray:
@@ -20,7 +21,6 @@ def diagnostics(scores: Scores, weights: np.ndarray, borrowing: np.ndarray) -> p
         table["clusters"] = pd.Series(data.groups).groupby(data.source).nunique()
     propensity = pd.Series(nuisances.propensity).groupby(data.source)
     spread = total((data.y - (total(data.y) / (controls + treated))[data.source]) ** 2)
-    wins = total(propensity.rank().to_numpy() * (data.arm > 0)) - treated * (treated + 1) / 2
     table = table.assign(
         propensity_min=propensity.min(),
         propensity_max=propensity.max(),
@@ -28,9 +28,9 @@ def diagnostics(scores: Scores, weights: np.ndarray, borrowing: np.ndarray) -> p
         no_overlap=total(~scores.overlap).astype(int),
         effective_rows=np.nan_to_num(_ratio(total(weights) ** 2, total(weights**2))),
         weight_share=total(weights) / weights.sum(),
-        borrowing=borrowing,
+        borrowing=scores.borrowing,
         outcome_r2=1 - _ratio(total(scores.residual**2), spread),
-        propensity_auc=_ratio(wins, treated * controls),
+        propensity_auc=auc_by_source(nuisances.propensity, data.arm, data.source),
     )
     table["note"] = [_note(scores, s, share) for s, share in enumerate(table["weight_share"])]
     return table.set_axis(data.labels.rename("source"))
@@ -42,8 +42,8 @@ def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
 
 def _note(scores: Scores, source: int, share: float) -> str:
     rows = scores.data.source_rows[source]
-    if not scores.nuisances.usable[rows[0]]:
-        return f"It {why_unusable(scores, source)}, so it has no weight in the effect."
+    if fault := scores.nuisances.fault[source]:
+        return f"It {fault}, so it has no weight in the effect."
     notes = []
     if thin := thin_arm(scores, rows):
         notes.append(f"It has {thin}: {share:.1%} of the weight, and no interval of its own.")

@@ -10,17 +10,22 @@ from pandas.api.types import union_categoricals
 
 from wmdl.data.columns import is_categorical
 from wmdl.data.inputs import find_source
-from wmdl.data.labels import listing, shown
-from wmdl.inference import support
-from wmdl.inference.regression import LinearFit, regress
-from wmdl.inference.results import NotEstimableError, OverlapWarning
+from wmdl.data.labels import listing, shown, suggestion
+from wmdl.exceptions import Argument, DataError, NotEstimableError, OverlapWarning
+from wmdl.inference.regression import LinearFit, Sampling, regress
+from wmdl.inference.results import Effect
 from wmdl.inference.scores import Scores
+from wmdl.inference.support import overlap_cause, sentences, thin_arm
 from wmdl.inference.transport import balance_features, balancing_weights
+from wmdl.nuisance.ranges import MAX_EXTRAPOLATED_SHARE, outside_range
 
-REFUSED_SHARE = 0.10  # of a population's rows resting on extrapolation
-NOTED_SHARE = 0.02
-FEW_EVENTS = 5
-NO_ROWS = np.empty(0, dtype=np.intp)
+ARMS = {"treated": 1, "control": -1}
+NOTED_SHARE = 0.02  # of a population; extrapolating to fewer rows can hardly move its average
+ROWS_PER_TERM = 4  # two for each arm, as any standard error needs
+# Pooling must promise at most this share of the variance that the population's own rows give.
+# A smaller gain would be spent on estimating the weights.
+MAX_POOLED_VARIANCE = 0.8
+HOMOGENEOUS, TRIM = Argument("fusion", "homogeneous"), Argument("trim", True)
 
 
 @dataclass(frozen=True)
@@ -39,22 +44,41 @@ class Population:
     external: bool = False
     cause: str = ""  # of `unsupported`, for reweighted evidence
     left_out: str = ""
+    arm: int = 0  # if +1 or -1, the other arm's rows are no members, and only serve to compare
 
-    def column(self, name: Any) -> pd.Series:
-        """A covariate, by position."""
-        data = self.scores.data
-        frame = data.target_frame if self.external else data.frame
-        assert frame is not None
-        parts = [frame[name].iloc[self.rows]]
-        if self.evidence is not None:
-            parts.append(data.frame[name].iloc[self.evidence])
-        if is_categorical(parts[0]) and len(parts) > 1:
-            return pd.Series(union_categoricals(parts), name=name)
-        return pd.concat(parts, ignore_index=True)
+    @property
+    def members(self) -> np.ndarray:
+        """For each of `rows`, whether the estimate is about it."""
+        if self.arm:
+            return self.scores.data.arm[self.rows] == self.arm
+        return np.ones(len(self.rows), dtype=bool)
+
+    @property
+    def scored_rows(self) -> np.ndarray:
+        """The rows whose scores enter the estimate."""
+        return self.rows if self.evidence is None else self.evidence
 
     def data_rows(self) -> np.ndarray:
         """The rows by position; all are rows of the data unless the population is external."""
-        return np.concatenate([self.rows, NO_ROWS if self.evidence is None else self.evidence])
+        return self.rows if self.evidence is None else np.concatenate([self.rows, self.evidence])
+
+    def column(self, name: Any) -> pd.Series:
+        """A covariate, by position. An array's columns are 0, 1, ... or "x0", "x1", ..."""
+        data = self.scores.data
+        known = {f"x{c}": c for c in data.frame if not isinstance(c, str)}
+        known |= {c: c for c in data.frame}
+        if name not in known:
+            hint = "source_effects() gives each source's effect." if name == "source" else ""
+            hint = hint or suggestion(name, data.frame)
+            raise ValueError(f"X has no column {shown(name)}. {hint}")
+        frame = data.target_frame if self.external else data.frame
+        assert frame is not None
+        parts = [frame[known[name]].iloc[self.rows]]
+        if self.evidence is not None:
+            parts.append(data.frame[known[name]].iloc[self.evidence])
+        if is_categorical(parts[0]) and len(parts) > 1:
+            return pd.Series(union_categoricals(parts), name=known[name])
+        return pd.concat(parts, ignore_index=True)
 
     def take(self, positions: np.ndarray, name: str | None = None) -> "Population":
         """The part at these ascending positions."""
@@ -67,159 +91,258 @@ class Population:
             evidence=None if self.evidence is None else self.evidence[other - len(self.rows)],
         )
 
+    def in_arm(self, arm: str) -> "Population":
+        """The members that received this arm. Only they need counterparts in the other."""
+        data, sign, name = self.scores.data, ARMS[arm], f"the {arm} rows of {self.name}"
+        if self.evidence is not None:
+            kept = data.arm[self.rows] == sign
+            if not kept.any():
+                raise NotEstimableError("There is no {arm} row in {name}.", arm=arm, name=self.name)
+            return replace(
+                self, name=name, rows=self.rows[kept], unsupported=self.unsupported[kept]
+            )
+        # Rows are weighted by their chance of the arm, so that both arms stand for its members.
+        nuisances = self.scores.nuisances
+        chance = nuisances.propensity if sign > 0 else nuisances.control_propensity
+        share = np.bincount(data.source, data.arm == sign) / np.bincount(data.source)
+        weight = nuisances.observation_weight * chance / np.where(share, share, 1)[data.source]
+        scores = replace(self.scores, nuisances=replace(nuisances, observation_weight=weight))
+        matched = nuisances.could_be_control if sign > 0 else nuisances.could_be_treated
+        return replace(self, scores=scores, name=name, arm=sign, unsupported=~matched[self.rows])
+
     def trimmed(self) -> "Population":
         """The part that needs no extrapolation."""
-        if self.unsupported.all() or not self.unsupported.any():
+        if not 0 < self._unsupported_share() < 1:
             return self
-        left_out = f"{self.left_out} Trimmed {self._extrapolation()}".strip()
         kept = ~self.unsupported
         return replace(
             self,
             name=f"the supported part of {self.name}",
             rows=self.rows[kept],
             unsupported=self.unsupported[kept],
-            left_out=left_out,
+            left_out=sentences(self.left_out, "Trimmed", self._extrapolation()),
+        )
+
+    def estimable(self, tolerated: float = MAX_EXTRAPOLATED_SHARE) -> bool:
+        """Whether each arm has a standard error, and at most this share is extrapolated."""
+        return (
+            not thin_arm(self.scores, self.scored_rows) and self._unsupported_share() <= tolerated
         )
 
     def check(self) -> str:
         """Refuse if no honest estimate exists; return the caution that goes with one."""
-        thin = support.thin_arm(self.scores, self.rows if self.evidence is None else self.evidence)
-        if thin:
+        if thin := thin_arm(self.scores, self.scored_rows):
             raise NotEstimableError(
-                f"There is {thin} for {self.name}; a standard error needs two in each arm."
+                "There is {thin} for {population}; a standard error needs two in each arm.",
+                thin=thin,
+                population=self.name,
             )
-        share = self.unsupported.mean()
-        if share > REFUSED_SHARE:
-            remedy = "Add a source that covers them"
+        share = self._unsupported_share()
+        if share > MAX_EXTRAPOLATED_SHARE:
+            remedy = "Add a source that covers them."
             if self.evidence is None:
                 remedy = (
-                    "Drop any covariate that follows from the treatment, pass a known propensity=, "
-                    'or use fusion="homogeneous" if other sources share the effect'
+                    "Drop any covariate that follows from the treatment, give a known "
+                    "{propensity}, or use {fusion} if other sources share the effect."
                 )
-            trim = "" if share == 1 else " trim=True estimates the effect in the other rows."
             raise NotEstimableError(
-                f"The effect in {self.name} is unknown for {self._extrapolation()} {remedy}.{trim}",
-                trimmable=bool(share < 1),
+                f"The effect in {{population}} is unknown for {{rows}} {remedy}"
+                + (" {trim} estimates the effect in the other rows." if share < 1 else ""),
+                population=self.name,
+                rows=self._extrapolation(),
+                propensity=Argument("propensity"),
+                fusion=HOMOGENEOUS,
+                trim=TRIM,
+                trimmable=share < 1,
             )
-        return f"Extrapolated to {self._extrapolation()}" if share > NOTED_SHARE else ""
+        return sentences("Extrapolated to", self._extrapolation()) if share > NOTED_SHARE else ""
 
     def vet(self) -> str:
         """Check, warn of any caution, and return all that the reader should know."""
-        caution = self.check()
-        if caution:
-            warning = OverlapWarning("{caution} trim=True leaves them out.", caution=caution)
+        if caution := self.check():
+            warning = OverlapWarning(
+                "{caution} {trim} leaves them out.", caution=caution, trim=TRIM
+            )
             warnings.warn(warning, stacklevel=4)
-        return f"{self.left_out} {caution}".strip()
+        return sentences(self.left_out, caution)
 
-    def project(self, design: np.ndarray | None = None) -> LinearFit:
-        """The least-squares projection of the CATE on a design given by position, or its mean."""
-        scores, size = self.scores, len(self.rows)
-        if design is None:
-            return self._mean()
+    def check_room(self, terms: int, remedy: str) -> None:
+        """Refuse a regression with more terms than the rows can bear."""
+        size = min(len(self.scored_rows), len(self.rows))
+        if size < ROWS_PER_TERM * terms:
+            raise NotEstimableError(
+                "Too few rows ({size:,}) for {terms:,} terms in {population}. {remedy}.",
+                size=size,
+                terms=terms,
+                population=self.name,
+                remedy=remedy,
+            )
+
+    def sampling(self, factor: np.ndarray | float = 1.0) -> Sampling:
+        """How noisy the scores of `scored_rows` are expected to be, when multiplied by `factor`."""
+        scores, data, rows = self.scores, self.scores.data, self.scored_rows
+        noise = np.abs(factor) * scores.nuisances.row_weight()[rows]
+        sampling = Sampling(scores.clusters(rows), noise, scores.error_scale[rows])
+        if not data.binary:
+            return sampling
+        low, high = data.outcome_range
+        event = data.y[rows] == high
+        return replace(
+            sampling, noise=noise * (high - low), treated=data.arm[rows] > 0, event=event
+        )
+
+    def mean(self) -> LinearFit:
+        """The average of the CATE."""
+        ones = np.ones((len(self.data_rows()), 1))
+        if not self.arm:
+            return self.project(ones)
+        # The efficient score of an arm's effect (Hahn, 1998) averages the CATE over the members
+        # only. The mean is a ratio, so the regression is given its linearised values.
+        tau, factor = self.scores.own_effect[self.rows], self._arm_share() / self.members.mean()
+        members = self.members / self.members.mean()
+        score = members * tau + factor * (self.scores.value[self.rows] - tau)
+        return regress(ones, score + (1 - members) * score.mean(), self.sampling(factor))
+
+    def project(self, design: np.ndarray) -> LinearFit:
+        """The least-squares projection of the CATE on a design that is given by position."""
+        scores, size, rows = self.scores, len(self.rows), self.scored_rows
         if self.evidence is None:
-            rows = self.rows
-            noise = 1 / scores.arm_share[rows]
-            return regress(design, scores.value[rows], scores.clusters(rows), noise=noise)
-
-        data, rows = scores.data, self.evidence
-        if self.external:
-            assert data.X_target is not None
-            assert scores.external_effect is not None
-            X, predicted, units = data.X_target, scores.external_effect, -1 - self.rows
-        else:
-            X, predicted, units = data.X, scores.target_effect, scores.clusters(self.rows)
-        ours, theirs = balance_features(X[self.rows], data.X[rows])
-        base = scores.nuisances.information[rows] if scores.pooled else np.ones(len(rows))
+            return regress(design, scores.value[rows], self.sampling())
+        ours, theirs, weight = self._balance()
         # The weighted regression corrects the out-of-fold CATE. Its balance features remove the
         # imbalance that is left, and move their share of the variance to the population's rows.
         correction = regress(
             np.hstack([design[size:], theirs]),
             scores.value[rows] - scores.target_effect[rows],
-            scores.clusters(rows),
-            weight=balancing_weights(theirs, base, self.name),
-            noise=1 / scores.arm_share[rows],
+            self.sampling(),
+            weight=weight,
             penalty=np.repeat([0.0, 1.0], [design.shape[1], theirs.shape[1]]),
         )
+        predicted = scores.external_effect if self.external else scores.target_effect
+        assert predicted is not None
+        units = -1 - self.rows if self.external else scores.clusters(self.rows)
         design, extended = design[:size], np.hstack([design[:size], ours])
-        fit = regress(design, predicted[self.rows] + extended @ correction.coef, units)
+        fit = regress(design, predicted[self.rows] + extended @ correction.coef, Sampling(units))
+        # A population of one unit is that unit: it has no sampling error that could be missed.
+        sampled = replace(fit.parts[0], blind=np.zeros_like(fit.parts[0].blind))
         carried = np.linalg.lstsq(design, extended)[0]
-        return LinearFit(fit.coef, (*fit.parts, correction.parts[0].map(carried)))
+        return LinearFit(fit.coef, (sampled, correction.parts[0].map(carried)))
 
-    def _mean(self) -> LinearFit:
-        """An arm with few events gets the variance of one more, much as in Agresti and Caffo."""
-        scores, rows = self.scores, self.rows if self.evidence is None else self.evidence
-        fit = self.project(np.ones((len(self.data_rows()), 1)))
-        if not scores.binary:
-            return fit
-        treated = scores.data.arm[rows] > 0
-        size, events = np.bincount(treated), np.bincount(treated, scores.data.y[rows])
-        rare = size[np.minimum(events, size - events) < FEW_EVENTS]
-        if not len(rare):
-            return fit
-        unseen = len(scores.data.y) + np.arange(len(rare))
-        extra = replace(fit.parts[-1], units=unseen, errors=1 / (rare[:, None] + 2))
-        return LinearFit(fit.coef, (*fit.parts, extra))
+    def effect(self, fit: LinearFit, level: float, note: str = "") -> Effect:
+        """The last coefficient of a fit, as a finding about this population."""
+        last = np.eye(len(fit.coef))[-1:]
+        row = {name: float(value[0]) for name, value in fit.intervals(level, last).items()}
+        return Effect(
+            **row, n=int(self.members.sum()), level=level, population=self.name, note=note
+        )
+
+    def expected_variance(self) -> float:
+        """The variance of `mean`, up to a factor, as the information term I_s(X) predicts it."""
+        weight = self.scores.nuisances.observation_weight[self.scored_rows]
+        weight = weight * self._arm_share() if self.evidence is None else self._balance()[2]
+        information = self.scores.nuisances.information[self.scored_rows]
+        return float((weight / weight.sum()) ** 2 @ (1 / information))
+
+    def _arm_share(self) -> np.ndarray:
+        """For each of `rows`, the share of its source that is in the members' arm, if any."""
+        counts = self.scores.arm_counts[self.scores.data.source[self.rows]]
+        return (
+            counts[:, int(self.arm > 0)] / counts.sum(axis=1) if self.arm else np.ones(len(counts))
+        )
+
+    def _balance(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The balance features of the population and of the evidence, and the latter's weights."""
+        scores, rows = self.scores, self.scored_rows
+        X = scores.data.X_target if self.external else scores.data.X
+        assert X is not None
+        ours, theirs = balance_features(X[self.rows], scores.data.X[rows])
+        base = scores.nuisances.information[rows] if scores.pooled else np.ones(len(rows))
+        return ours, theirs, balancing_weights(theirs, base, self.name)
+
+    def _unsupported_share(self) -> float:
+        return float(self.unsupported[self.members].mean())
 
     def _extrapolation(self) -> str:
-        cause = self.cause or support.overlap_cause(self.scores, self.rows[self.unsupported])
-        return f"{self.unsupported.sum():,} of {len(self.rows):,} rows: {cause}."
+        lacking = self.rows[self.unsupported & self.members]
+        cause = self.cause or overlap_cause(self.scores, lacking)
+        return f"{len(lacking):,} of {self.members.sum():,} rows: {cause}."
 
 
-def choose_population(scores: Scores, source: Any = None, trim: bool = False) -> Population:
-    """The population of `source`, or else the model's target."""
+def choose_population(
+    scores: Scores, source: Any = None, trim: bool = False, among: str | None = None
+) -> Population:
+    """The population of `source`, or else the model's target; maybe only one arm of it."""
     data = scores.data
     position = data.target if source is None else find_source(data.labels, source)
     if position is None and data.target_frame is not None:
-        population = _reweighted(scores, "X_target", data.target_frame, external=True)
+        if among:
+            raise DataError(
+                "{among} needs the population's treatments, and {target} has none.",
+                among=Argument("among", among),
+                target=Argument("X_target"),
+            )
+        size = len(data.target_frame)
+        population = Population(
+            scores, "the target population", np.arange(size), np.ones(size, bool), external=True
+        )
+        population = _reweighted(population, data.target_frame)
     elif scores.pooled and len(data.labels) > 1:
-        rows = np.arange(len(data.y)) if position is None else data.source_rows[position]
-        population = _reweighted(scores, _name(scores, position), data.frame, rows)
+        population = _pooled(_rows_of(scores, position), among)
     else:
         population = own_population(scores, position)
+        population = population.in_arm(among) if among else population
     return population.trimmed() if trim else population
 
 
 def own_population(scores: Scores, position: int | None) -> Population:
     """A source, or all usable ones, speaking for itself."""
+    if position is not None and (fault := scores.nuisances.fault[position]):
+        raise NotEstimableError(
+            "Source {source} {fault}, so it cannot compare the arms. Use {fusion} if it shares "
+            "the other sources' effect.",
+            source=shown(scores.data.labels[position]),
+            fault=fault,
+            fusion=HOMOGENEOUS,
+        )
+    return _rows_of(scores, position)
+
+
+def _rows_of(scores: Scores, position: int | None) -> Population:
     data, usable = scores.data, scores.nuisances.usable
-    name, left_out = _name(scores, position), ""
-    if position is None:
-        rows = np.flatnonzero(usable)
-        if not usable.all():
-            dropped = data.labels[np.unique(data.source[~usable])]
-            name = "all usable sources"
-            left_out = f"Left out source {listing(dropped, 5)}, where arms cannot be compared."
-    else:
-        rows = data.source_rows[position]
-        if not usable[rows[0]]:
-            raise NotEstimableError(
-                f"Source {shown(data.labels[position])} {support.why_unusable(scores, position)}, "
-                'so it cannot compare the arms. Use fusion="homogeneous" if it shares the other '
-                "sources' effect."
-            )
+    name, rows, left_out = "all rows", np.flatnonzero(usable), ""
+    if position is not None:
+        name, rows = f"source {shown(data.labels[position])}", data.source_rows[position]
+    elif not usable.all():
+        dropped = data.labels[np.unique(data.source[~usable])]
+        name = "all usable sources"
+        left_out = f"Left out source {listing(dropped, 5)}, where arms cannot be compared."
     return Population(scores, name, rows, ~scores.overlap[rows], left_out=left_out)
 
 
-def _reweighted(
-    scores: Scores,
-    name: str,
-    frame: pd.DataFrame,
-    rows: np.ndarray | None = None,
-    external: bool = False,
-) -> Population:
-    data, evidence = scores.data, np.flatnonzero(scores.overlap)
-    rows = np.arange(len(frame)) if rows is None else rows
+def _pooled(own: Population, among: str | None) -> Population:
+    """All sources reweighted to a population, unless its own rows would do as well."""
+    pooled = _reweighted(own, own.scores.data.frame)
+    if among:
+        own, pooled = own.in_arm(among), pooled.in_arm(among)
+    if not (own.scores.nuisances.usable[own.rows].all() and own.estimable(NOTED_SHARE)):
+        return pooled
+    try:
+        pays = pooled.expected_variance() <= MAX_POOLED_VARIANCE * own.expected_variance()
+    except NotEstimableError:
+        pays = False
+    return pooled if pays else own
+
+
+def _reweighted(population: Population, frame: pd.DataFrame) -> Population:
+    """The population with all rows that have overlap as its evidence."""
+    scores, data = population.scores, population.scores.data
+    evidence = np.flatnonzero(scores.overlap)
     if not len(evidence):
-        cause = support.overlap_cause(scores, np.flatnonzero(scores.nuisances.usable))
-        raise NotEstimableError(f"No row can compare the arms: {cause}.")
-    unsupported, cause = np.zeros(len(rows), dtype=bool), ""
-    doubtful = np.ones(len(rows), dtype=bool) if external else ~scores.overlap[rows]
+        cause = overlap_cause(scores, np.flatnonzero(scores.nuisances.usable))
+        raise NotEstimableError("No row can compare the arms: {cause}.", cause=cause)
+    doubtful, unsupported, cause = population.unsupported, population.unsupported.copy(), ""
     if doubtful.any():
-        unsupported[doubtful], cause = support.outside_range(
-            frame.iloc[rows[doubtful]], data.frame.iloc[evidence], data.source[evidence]
+        unsupported[doubtful], cause = outside_range(
+            frame.iloc[population.rows[doubtful]], data.frame.iloc[evidence], data.source[evidence]
         )
-    return Population(scores, name, rows, unsupported, evidence, external, cause)
-
-
-def _name(scores: Scores, position: int | None) -> str:
-    return "all rows" if position is None else f"source {shown(scores.data.labels[position])}"
+    return replace(population, unsupported=unsupported, evidence=evidence, cause=cause)

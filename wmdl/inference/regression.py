@@ -1,67 +1,126 @@
-"""Least squares on scores, with cluster-robust errors that hold in small samples."""
+"""Least squares on scores, with cluster-robust errors that hold in small samples.
 
-from dataclasses import dataclass
-from numbers import Real
+The errors are CR2 and the degrees of freedom are Satterthwaite's, as in Bell and McCaffrey (2002).
+With one row a cluster, CR2 is HC2.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special
+from scipy import special
 
-NEGLIGIBLE_LEVERAGE = 0.01
-FEWEST_DEGREES = 2.0
+from wmdl.arrays import split_by, sum_by
+
+ROUNDING = 1e-9  # a relative size below this is rounding error
+NORMAL_DEGREES = 1000  # from here Student's quantiles are the normal's to within 0.2%
+BAND_DRAWS = 10_000  # they fix a band's critical value to within 1%
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """What is known of the rows' noise before their residuals are seen."""
+
+    clusters: np.ndarray  # the independent unit of each row
+    noise: np.ndarray | float = 1.0  # relative SDs; for a two-valued outcome, an event's size
+    error_scale: np.ndarray | float = 1.0  # undoes the shrinking of residuals by an earlier fit
+    treated: np.ndarray | None = None  # this and `event` are given for a two-valued outcome
+    event: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
 class Influence:
-    """The sampling error of some coefficients, split among independent units."""
+    """The sampling error that one regression gives to some coefficients."""
 
-    units: np.ndarray  # (G,) ascending ids
-    errors: np.ndarray  # (G, d) each unit's estimated contribution
-    loadings: np.ndarray  # (n, d) each row's weight in the coefficients, times its expected noise
-    unit_of_row: np.ndarray  # (n,) positions in `units`
+    sampling: Sampling
+    units: np.ndarray  # (G,) ascending cluster ids
+    unit: np.ndarray  # (n,) positions in `units`
+    noise: np.ndarray  # (n,) relative SDs of the weighted rows
+    basis: np.ndarray  # (n, d) the weighted design, made orthonormal
+    adjusted: np.ndarray  # (n, d) the same after CR2's adjustment of each cluster
+    blind: np.ndarray  # (d, d) projects on what single clusters fit exactly, leaving no residual
+    errors: np.ndarray  # (G, d) each cluster's estimated error in the basis's coefficients
+    to_coef: np.ndarray  # (coefficients, d)
 
     def map(self, matrix: np.ndarray) -> "Influence":
         """The error of `matrix @ coefficients`."""
-        errors, loadings = self.errors @ matrix.T, self.loadings @ matrix.T
-        return Influence(self.units, errors, loadings, self.unit_of_row)
+        return replace(self, to_coef=matrix @ self.to_coef)
 
-    def effective_units(self, contrast: np.ndarray) -> float:
-        """How many equal units would estimate the contrast's variance as well (Satterthwaite)."""
-        variance = np.bincount(self.unit_of_row, np.abs(self.loadings @ contrast)) ** 2
-        return float(variance.sum() ** 2 / (variance @ variance)) if variance.any() else np.inf
+    def expected_covariance(self) -> np.ndarray:
+        """The coefficients' covariance, up to a factor, if the rows are as noisy as expected."""
+        return self.to_coef @ _gram(self.basis * self.noise[:, None]) @ self.to_coef.T
+
+    def degrees(self, contrast: np.ndarray) -> float:
+        """Satterthwaite's degrees of freedom; NaN if part of the error leaves no residual.
+
+        The variance estimate is a sum of one square a cluster. With C the covariance of the terms
+        that are squared, the result is tr(C)^2 / tr(C^2). C is diagonal plus a part of low rank,
+        so it is never formed.
+        """
+        direction = contrast @ self.to_coef
+        if direction @ self.blind @ direction > ROUNDING * (direction @ direction):
+            return np.nan
+        loading = self.adjusted @ direction
+        own = np.bincount(self.unit, (loading * self.noise) ** 2)
+        if own.sum() ** 2 >= NORMAL_DEGREES * (own @ own):
+            return own.sum() ** 2 / (own @ own) if own.any() else np.inf
+        fitted = sum_by(self.unit, self.basis, loading)
+        shared = sum_by(self.unit, self.basis, loading * self.noise**2)
+        shared -= fitted @ _gram(self.basis * self.noise[:, None]) / 2
+        # C = diag(own) - fitted @ shared.T - shared @ fitted.T
+        low, cross = 2 * (fitted * shared).sum(axis=1), fitted.T @ shared
+        squares = (
+            own @ (own - 2 * low) + 2 * (cross * cross.T + _gram(fitted) * _gram(shared)).sum()
+        )
+        return (own - low).sum() ** 2 / squares
+
+    def unseen_variance(self, contrast: np.ndarray) -> float:
+        """The variance that events would add if each arm had one more, and one more non-event.
+
+        Without it, rows with no events would look certain. This is Agresti and Caffo's (2000)
+        adjustment, with each arm's rows counted by their weight in the contrast.
+        """
+        treated, event = self.sampling.treated, self.sampling.event
+        if treated is None or event is None:
+            return 0.0
+        weight, variance = (self.basis @ (contrast @ self.to_coef) * self.noise) ** 2, 0.0
+        for arm in (treated, ~treated):
+            if total := weight[arm].sum():
+                risk, rows = weight[arm] @ event[arm] / total, total**2 / (weight[arm] ** 2).sum()
+                variance += total * (1 - 2 * risk) ** 2 / (rows + 2)
+        return variance
 
 
 @dataclass(frozen=True)
 class LinearFit:
-    """Coefficients whose error is the sum of one or more parts, which may share units."""
+    """Coefficients whose error is the sum of one or more parts, which may share clusters."""
 
     coef: np.ndarray
     parts: tuple[Influence, ...]
 
     def covariance(self) -> np.ndarray:
-        errors = self.parts[0].errors
-        if len(self.parts) > 1:
-            units = np.concatenate([part.units for part in self.parts])
-            errors = sum_by(pd.factorize(units)[0], np.vstack([p.errors for p in self.parts]))
-        return errors.T @ errors
+        units = pd.factorize(np.concatenate([part.units for part in self.parts]))[0]
+        return _gram(sum_by(units, np.vstack([p.errors @ p.to_coef.T for p in self.parts])))
 
     def degrees(self, contrasts: np.ndarray) -> np.ndarray:
-        """The degrees of freedom of each contrast's variance."""
-        variances = np.array([_variances(p.errors.T @ p.errors, contrasts) for p in self.parts])
-        units = np.array([[part.effective_units(c) for c in contrasts] for part in self.parts])
-        shares = variances / np.maximum(variances.sum(axis=0), np.finfo(float).tiny)
-        return 1 / np.maximum((shares**2 / np.maximum(units - 1, 1e-6)).sum(axis=0), 1e-9)
+        """Each contrast's degrees of freedom, with the parts combined by Welch's rule."""
+        degrees = np.array([[part.degrees(c) for c in contrasts] for part in self.parts])
+        variances = [_variances(_gram(p.errors), contrasts @ p.to_coef) for p in self.parts]
+        shares = np.array(variances) + np.finfo(float).tiny
+        shares /= shares.sum(axis=0)
+        return 1 / np.maximum((shares**2 / degrees).sum(axis=0), ROUNDING)
 
-    def intervals(
-        self, level: float, contrasts: np.ndarray | None = None, inflation: float = 1.0
-    ) -> dict[str, np.ndarray]:
-        """Student intervals for the contrasts (by default, for the coefficients)."""
+    def intervals(self, level: float, contrasts: np.ndarray | None = None) -> dict[str, np.ndarray]:
+        """Student intervals for the contrasts, by default the coefficients; NaN if none exists."""
         contrasts = np.eye(len(self.coef)) if contrasts is None else contrasts
-        estimate = contrasts @ self.coef
-        error = inflation * np.sqrt(_variances(self.covariance(), contrasts))
-        degrees = np.maximum(self.degrees(contrasts), FEWEST_DEGREES)
+        degrees = self.degrees(contrasts)
+        unseen = [sum(part.unseen_variance(c) for part in self.parts) for c in contrasts]
+        known = np.where(np.isnan(degrees), np.nan, 1)
+        estimate = known * (contrasts @ self.coef)
+        error = known * np.sqrt(_variances(self.covariance(), contrasts) + unseen)
         reach = special.stdtrit(degrees, (1 + level) / 2) * error
-        ratio = np.abs(estimate) / np.maximum(error, 1e-300)
+        with np.errstate(over="ignore"):
+            ratio = np.abs(estimate) / np.maximum(error, np.finfo(float).tiny)
         return {
             "estimate": estimate,
             "std_error": error,
@@ -74,38 +133,53 @@ class LinearFit:
 def regress(
     design: np.ndarray,
     response: np.ndarray,
-    clusters: np.ndarray,
+    sampling: Sampling,
     *,
     weight: np.ndarray | None = None,
-    noise: np.ndarray | None = None,
     penalty: np.ndarray | None = None,
 ) -> LinearFit:
-    """Weighted least squares with Bell and McCaffrey's (2002) CR2 errors: HC2 for single rows.
-
-    `noise` is each row's expected relative SD, for the degrees of freedom; `penalty` is a ridge
-    penalty for each column.
-    """
+    """Weighted least squares, with an optional ridge `penalty` for each column."""
     root = np.ones(len(design)) if weight is None else np.sqrt(weight)
     basis = design * root[:, None]
-    gram = basis.T @ basis + (0 if penalty is None else np.diag(penalty))
-    whiten = whitener(gram)
+    whiten = whitener(_gram(basis) + (0 if penalty is None else np.diag(penalty)))
     basis = basis @ whiten
     coef = whiten @ (basis.T @ (root * response))
-    residual = root * (response - design @ coef)
+    residual = root * (response - design @ coef) * sampling.error_scale
 
-    units, unit = np.unique(clusters, return_inverse=True)
-    errors = sum_by(unit, basis * residual[:, None])
+    units, unit = np.unique(sampling.clusters, return_inverse=True)
+    adjusted, blind = _adjust_clusters(basis, unit)
+    errors, noise = sum_by(unit, adjusted, residual), root * sampling.noise
+    part = Influence(sampling, units, unit, noise, basis, adjusted, blind, errors, whiten)
+    return LinearFit(coef, (part,))
+
+
+def _adjust_clusters(basis: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Multiply each cluster's rows by (I - H)^(-1/2), with H its block of the hat matrix."""
     leverage = np.bincount(unit, np.einsum("ij,ij->i", basis, basis))
-    # One number corrects a unit exactly if it has one row or the design has one column.
-    exact = (leverage > NEGLIGIBLE_LEVERAGE) & (np.bincount(unit) > 1) & (basis.shape[1] > 1)
-    errors[~exact] *= leverage_correction(leverage[~exact])[:, None]
-    if exact.any():
-        members = split_by(unit)
-        for g in np.flatnonzero(exact):
-            _, singular, directions = np.linalg.svd(basis[members[g]], full_matrices=False)
-            errors[g] = (directions @ errors[g] * leverage_correction(singular**2)) @ directions
-    basis *= (root if noise is None else root * noise)[:, None]
-    return LinearFit(coef, (Influence(units, errors, basis, unit).map(whiten),))
+    adjusted = basis * leverage_correction(leverage)[unit, None]
+    # One factor is exact for a single row, and as good as exact for a cluster that weighs little.
+    heavy = (leverage > 1 / NORMAL_DEGREES) & (np.bincount(unit) > 1) | (leverage > 1 - ROUNDING)
+    blind, rows = np.zeros((basis.shape[1],) * 2), np.flatnonzero(heavy[unit])
+    for members in split_by(pd.factorize(unit[rows])[0]) if len(rows) else ():
+        left, singular, right = np.linalg.svd(basis[rows[members]], full_matrices=False)
+        correction = leverage_correction(singular**2)
+        adjusted[rows[members]] = left * (singular * correction) @ right
+        blind += _gram(right[correction == 0])
+    return adjusted, blind
+
+
+def leverage_correction(leverage: np.ndarray) -> np.ndarray:
+    """The factor that restores a residual's variance; 0 where the fit leaves no residual."""
+    return (leverage <= 1 - ROUNDING) / np.sqrt(np.maximum(1 - leverage, ROUNDING))
+
+
+def simultaneous_level(covariance: np.ndarray, level: float) -> float:
+    """The pointwise level at which intervals for normal estimates hold together (sup-t band)."""
+    values, vectors = np.linalg.eigh(covariance)
+    root = vectors * np.sqrt(np.maximum(values, 0))
+    root /= np.maximum(np.linalg.norm(root, axis=1, keepdims=True), np.finfo(float).tiny)
+    draws = root @ np.random.default_rng(0).standard_normal((len(values), BAND_DRAWS))
+    return max(level, 2 * special.ndtr(np.quantile(np.abs(draws).max(axis=0), level)) - 1)
 
 
 def whitener(gram: np.ndarray) -> np.ndarray:
@@ -113,29 +187,12 @@ def whitener(gram: np.ndarray) -> np.ndarray:
     scale = np.sqrt(np.diag(gram))
     scale[scale == 0] = 1
     values, vectors = np.linalg.eigh(gram / np.outer(scale, scale))
-    kept = values > 1e-10 * values[-1]
+    kept = values > ROUNDING * values[-1]
     return vectors[:, kept] / np.sqrt(values[kept]) / scale[:, None]
 
 
-def leverage_correction(leverage: np.ndarray) -> np.ndarray:
-    return 1 / np.sqrt(np.maximum(1 - leverage, 1e-8))
-
-
-def sum_by(codes: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Sum the rows of `values` that share a code."""
-    n = len(codes)
-    return sparse.csc_array((np.ones(n), codes, np.arange(n + 1)), (codes.max() + 1, n)) @ values
-
-
-def split_by(codes: np.ndarray, n_codes: int = 0) -> list[np.ndarray]:
-    """The ascending positions that hold each code."""
-    ends = np.cumsum(np.bincount(codes, minlength=n_codes))
-    return np.split(np.argsort(codes, kind="stable"), ends[:-1])
-
-
-def check_share(value: float, name: str) -> None:
-    if not (isinstance(value, Real) and 0 < value < 1):
-        raise ValueError(f"{name} must be a number between 0 and 1, but is {value!r}.")
+def _gram(columns: np.ndarray) -> np.ndarray:
+    return columns.T @ columns
 
 
 def _variances(covariance: np.ndarray, contrasts: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What the inference methods return, raise and warn."""
+"""What the inference methods return."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,21 +7,6 @@ import numpy as np
 import pandas as pd
 
 from wmdl.data.labels import listing
-from wmdl.exceptions import OverlapWarning as OverlapWarning
-
-
-class NotEstimableError(ValueError):
-    """The data cannot support the estimate that was asked for.
-
-    Attributes
-    ----------
-    trimmable : bool
-        Whether `trim=True` leaves rows to estimate from.
-    """
-
-    def __init__(self, message: str, trimmable: bool = False) -> None:
-        super().__init__(message)
-        self.trimmable = trimmable
 
 
 def show_p(p_value: float) -> str:
@@ -117,7 +102,7 @@ class HomogeneityTest:
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """Out-of-fold predictions against the effects found in the same rows.
+    """Predicted effects against those found in rows that the predictions did not come from.
 
     Attributes
     ----------
@@ -125,7 +110,7 @@ class Calibration:
         One row a bin of predictions: their mean, `predicted`, and the bin's average effect.
     slope : Effect
         Of the effect on the prediction: 1 if calibrated, 0 if the predictions are noise, and NaN
-        if they are constant.
+        if they vary too little to measure a slope.
     p_value : float
         One-sided, against a slope of at most 0.
     """
@@ -133,6 +118,17 @@ class Calibration:
     table: pd.DataFrame
     slope: Effect
     p_value: float
+
+    def verdict(self) -> str:
+        """Whether the predicted differences between people hold up, in a sentence or two."""
+        found = "hold up" if self.p_value <= 1 - self.slope.level else "are not confirmed"
+        slope = f"The calibration slope is {self.slope.interval()}; 1 is ideal."
+        if np.isnan(self.slope.estimate):
+            slope = "The predictions vary too little to measure a calibration slope."
+        return (
+            f"The differences between predicted effects {found} in new rows "
+            f"(one-sided {show_p(self.p_value)}). {slope}"
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,9 +139,10 @@ class Targeting:
     ----------
     curve : DataFrame
         By the fraction treated: `toc`, the average effect in that fraction minus the overall
-        average, and `qini`, that times the fraction; each with `_lower` and `_upper` limits.
+        average, and `qini`, that times the fraction. Their `_lower` and `_upper` limits hold at all
+        fractions at once.
     autoc, qini : Effect
-        The areas under the two curves.
+        The areas under the two curves, over every row's rank.
     p_value : float
         One-sided, against an AUTOC of at most 0.
     """

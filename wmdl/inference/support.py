@@ -1,26 +1,38 @@
-"""Find where the data cannot compare the arms, and say why."""
+"""What several questions share: checks of a request, and the wording of why it fails."""
+
+from numbers import Real
 
 import numpy as np
 import pandas as pd
 
-from wmdl.data.columns import is_categorical, is_date, read_days, read_numbers
-from wmdl.data.labels import listing, shown
+from wmdl.data.labels import listing
+from wmdl.exceptions import Message, NotEstimableError
 from wmdl.inference.scores import Scores
 
-ROWS_A_LEVEL = 20  # with fewer, a category is an identifier and new levels are to be expected
+MAX_Z_SCORE = 4  # covariates are capped here, so that an outlier's square cannot decide a fit
+SEARCH_ROWS = 50_000  # enough to choose knots or weights; estimates then use every row
 
 
-def numbers(column: pd.Series) -> np.ndarray:
-    """A numeric or date column as floats, NaN where missing."""
-    return read_days(column) if is_date(column) else read_numbers(column)
+def check_request(scores: Scores, share: float, name: str = "level") -> None:
+    """Refuse a level that is not a share, and scores that cannot give honest intervals."""
+    if not (isinstance(share, Real) and 0 < share < 1):
+        raise ValueError(f"{name} must be a number between 0 and 1, but is {share!r}.")
+    if not scores.held_out:
+        raise NotEstimableError(
+            "With n_folds=1 the nuisances have seen their own rows, which makes intervals too "
+            "narrow. Fit with n_folds of 2 or more."
+        )
 
 
-def why_unusable(scores: Scores, source: int) -> str:
-    """The reason that the fit gave a source no weight."""
-    controls, treated = scores.arm_counts[source]
-    if not (controls and treated):
-        return f"has only {'treated rows' if treated else 'controls'}"
-    return "has a treatment that its covariates predict perfectly"
+def column_label(column: pd.Series) -> str:
+    """A column's name in a table; an array's columns are x0, x1, ..."""
+    return column.name if isinstance(column.name, str) else f"x{column.name}"
+
+
+def sentences(*parts: str) -> Message:
+    """Join the parts that are not empty, keeping the facts of those that are messages."""
+    facts = {f"part{k}": part for k, part in enumerate(parts) if part}
+    return Message(" ".join(f"{{{name}}}" for name in facts), **facts)
 
 
 def thin_arm(scores: Scores, rows: np.ndarray) -> str:
@@ -45,48 +57,3 @@ def overlap_cause(scores: Scores, lacking: np.ndarray) -> str:
         f"treatment is almost perfectly predictable in source {listing(data.labels[worst], 5)} "
         f"(estimated propensities run from {seen.min():.3f} to {seen.max():.3f})"
     )
-
-
-def outside_range(
-    population: pd.DataFrame, evidence: pd.DataFrame, source: np.ndarray
-) -> tuple[np.ndarray, str]:
-    """Flag the rows outside every source's range in some column, and describe the worst column."""
-    outside, most, cause = np.zeros(len(population), dtype=bool), 0, ""
-    for name, column in evidence.items():
-        if is_categorical(column):
-            flagged, detail = _new_levels(population[name], column)
-        else:
-            flagged, detail = _beyond(population[name], column, source)
-        outside |= flagged
-        if flagged.sum() > most:
-            most = flagged.sum()
-            cause = f"column {shown(name)} lies outside every source's range ({detail})"
-    return outside, cause
-
-
-def _new_levels(wanted: pd.Series, seen: pd.Series) -> tuple[np.ndarray, str]:
-    levels = seen.dropna().unique()
-    known = {level.casefold() for level in levels}
-    new = [level for level in wanted.dropna().unique() if level.casefold() not in known]
-    flagged = wanted.isin(new).to_numpy() & (len(seen) >= ROWS_A_LEVEL * len(levels))
-    return flagged, f"it holds {listing(new, 5)}, and the sources hold {listing(levels, 5)}"
-
-
-def _beyond(wanted: pd.Series, seen: pd.Series, source: np.ndarray) -> tuple[np.ndarray, str]:
-    values = numbers(wanted)
-    spans = pd.Series(numbers(seen)).groupby(source).agg(["min", "max"]).dropna().sort_values("min")
-    if spans.empty:
-        return np.zeros(len(values), dtype=bool), ""
-    low, high = spans["min"].to_numpy(), np.maximum.accumulate(spans["max"].to_numpy())
-    # A fresh sample from the same population passes the extremes a little, the more so if few.
-    margin = (high[-1] - low[0]) * (0.05 + 1 / np.sqrt(len(seen)))
-    below = np.searchsorted(low - margin, values, side="right") - 1
-    flagged = ~np.isnan(values) & ((below < 0) | (values > high[below] + margin))
-    return flagged, f"it runs from {_span(wanted)}, and in the sources from {_span(seen)}"
-
-
-def _span(column: pd.Series) -> str:
-    if column.isna().all():
-        return ""
-    spelling = "%Y-%m-%d" if is_date(column) else ".4g"
-    return f"{column.min():{spelling}} to {column.max():{spelling}}"

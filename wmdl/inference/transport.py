@@ -5,23 +5,25 @@ from itertools import combinations
 import numpy as np
 from scipy import optimize, special
 
-from wmdl.inference.results import NotEstimableError
+from wmdl.data.thinning import spread
+from wmdl.exceptions import NotEstimableError
+from wmdl.inference.support import MAX_Z_SCORE, SEARCH_ROWS
 
-MOST_FEATURES = 30
-MOST_CROSSED_COLUMNS = 8
-ROWS_A_FEATURE = 15
-MOST_CELLS = 20_000_000  # rows times features: the regression holds several such arrays
-SEARCH_ROWS = 50_000
-WORST_IMBALANCE = 0.5  # in SDs
-FEWEST_EFFECTIVE_ROWS = 4
+MAX_FEATURES = 30  # each one that is balanced costs some precision
+MAX_CROSSED_COLUMNS = 8  # their 28 products about fill those places
+ROWS_PER_FEATURE = 15  # the usual allowance for a regression that must not overfit
+MAX_CELLS = 20_000_000  # rows times features: the regression holds several such arrays
+MIN_PENALTY = 0.002  # keeps the tilt finite where exact balance is impossible
+MAX_IMBALANCE = 0.5  # in SDs; beyond it the regression would extrapolate, not adjust
+MIN_EFFECTIVE_ROWS = 4  # two for each arm, as any standard error needs
 
 
 def balance_features(population: np.ndarray, evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The standardised covariates, squares and products on which the two samples differ most."""
-    ours, theirs = _thin(population), _thin(evidence)
+    ours, theirs = (X[spread(len(X), SEARCH_ROWS)] for X in (population, evidence))
     varying = np.flatnonzero(np.ptp(theirs, axis=0) > 0)
     gap = np.abs(ours.mean(axis=0) - theirs.mean(axis=0))[varying] / theirs.std(axis=0)[varying]
-    columns = varying[np.argsort(-gap, kind="stable")[:MOST_FEATURES]]
+    columns = varying[np.argsort(-gap, kind="stable")[:MAX_FEATURES]]
     ours, theirs, centre = ours[:, columns], theirs[:, columns], ours[:, columns].mean(axis=0)
     scale = theirs.std(axis=0)
     binary = ((theirs == theirs.min(axis=0)) | (theirs == theirs.max(axis=0))).all(axis=0)
@@ -29,19 +31,21 @@ def balance_features(population: np.ndarray, evidence: np.ndarray) -> tuple[np.n
     pairs = [(j, -1) for j in range(len(columns))] + [
         (j, j) for j in np.flatnonzero(~binary).tolist()
     ]
-    pairs += combinations(range(min(len(columns), MOST_CROSSED_COLUMNS)), 2)
+    pairs += combinations(range(min(len(columns), MAX_CROSSED_COLUMNS)), 2)
 
     def features(X: np.ndarray, pairs: list[tuple[int, int]]) -> np.ndarray:
         values = np.asfortranarray((X - centre) / scale)
-        # Capped, so that an outlier's square cannot take all the weight.
-        capped, out = values.clip(-4, 4), np.empty((len(X), len(pairs)), order="F")
+        capped, out = (
+            values.clip(-MAX_Z_SCORE, MAX_Z_SCORE),
+            np.empty((len(X), len(pairs)), order="F"),
+        )
         for k, (i, j) in enumerate(pairs):
             out[:, k] = values[:, i] if j < 0 else capped[:, i] * capped[:, j] / 2
         return out
 
     mean = features(ours, pairs).mean(axis=0)
     gap = np.abs(features(theirs, pairs).mean(axis=0) - mean)
-    room = min(MOST_FEATURES, len(evidence) // ROWS_A_FEATURE, MOST_CELLS // len(evidence))
+    room = min(MAX_FEATURES, len(evidence) // ROWS_PER_FEATURE, MAX_CELLS // len(evidence))
     chosen = np.argsort(-gap, kind="stable")[: max(room, 2)]
     pairs = [pairs[k] for k in chosen]
     ours, theirs = (features(X[:, columns], pairs) - mean[chosen] for X in (population, evidence))
@@ -55,8 +59,9 @@ def balancing_weights(features: np.ndarray, base: np.ndarray, population: str) -
     weights f_target(X) I_s(X) / sum_k n_k f_k(X) I_k(X) without a model for each source.
     """
     log_base = np.log(np.maximum(base, np.finfo(float).tiny))
-    sample, log_sample = _thin(features), _thin(log_base)
-    penalty = max(features.shape[1] / len(sample), 0.002)
+    some = spread(len(base), SEARCH_ROWS)
+    sample, log_sample = features[some], log_base[some]
+    penalty = max(features.shape[1] / len(sample), MIN_PENALTY)
 
     def dual(tilt: np.ndarray) -> tuple[float, np.ndarray]:
         exponent = log_sample + sample @ tilt
@@ -69,17 +74,13 @@ def balancing_weights(features: np.ndarray, base: np.ndarray, population: str) -
         tilt = optimize.minimize(dual, tilt, jac=True, method="L-BFGS-B").x
     weight = special.softmax(log_base + features @ tilt)
     imbalance, effective = np.abs(weight @ features).max(initial=0), 1 / (weight @ weight)
-    if imbalance > WORST_IMBALANCE or effective < FEWEST_EFFECTIVE_ROWS:
+    if imbalance > MAX_IMBALANCE or effective < MIN_EFFECTIVE_ROWS:
         raise NotEstimableError(
-            f"Too few rows of the sources resemble {population}: the best weighting keeps "
-            f"{effective:.0f} effective rows and leaves a covariate {imbalance:.1f} SDs apart. "
-            "Add a source that covers it, or choose a population nearer to the sources."
+            "Too few rows of the sources resemble {population}: the best weighting keeps "
+            "{effective:.0f} effective rows and leaves a covariate {imbalance:.1f} SDs apart. "
+            "Add a source that covers it, or choose a population nearer to the sources.",
+            population=population,
+            effective=effective,
+            imbalance=imbalance,
         )
     return weight * len(weight)
-
-
-def _thin(values: np.ndarray) -> np.ndarray:
-    """The same random rows of any array of this length, if it is long."""
-    if len(values) <= SEARCH_ROWS:
-        return values
-    return values[np.sort(np.random.default_rng(0).choice(len(values), SEARCH_ROWS, replace=False))]

@@ -1,1 +1,1 @@
-"""One `Findings`, and its views as text, JSON and HTML."""
+"""One `Findings`, and its views: text, JSON and an HTML page."""

@@ -91,7 +91,7 @@ def test_labels_stay_text_and_odd_sources_are_explained(trial, capsys):
     figures = [base64.b64decode(svg) for svg in re.findall(r'base64,([^"]*)', page)]
     assert markup in ElementTree.fromstring(figures[0]).itertext()
     printed = capsys.readouterr().out
-    assert re.search("Source controls.*no weight", printed)
+    assert re.search(r"Source 'controls.*no\s+weight", printed)
     assert "\x1b" not in printed
 
 
@@ -106,7 +106,38 @@ def test_a_target_out_of_range_gets_a_reason_and_no_number(trial, capsys):
     trial.assign(age=trial.age + 500).to_csv("old.csv", index=False)
     assert run(f"{TRIAL} --target-file old.csv") == 0
     assert summary()["average_effect"] is None
-    assert re.search("No average effect can be given.*range", capsys.readouterr().out)
+    assert re.search("(?s)Average effect +Not estimable.*range", capsys.readouterr().out)
+
+
+def test_messages_name_options_and_leave_labels_alone(trial, capsys):
+    label = "source=web trim=True {x}"
+    trial.loc[trial.index[trial.arm == "C"][:20], "site"] = label
+    trial.to_csv("trial.csv", index=False)
+    assert main([*f"{FIT} {TRIAL} --target".split(), label]) == 0
+    found = summary()
+    page = html.unescape(Path("out/report.html").read_text(encoding="utf-8"))
+    printed = " ".join(capsys.readouterr().out.split())
+    notes = " ".join(row["note"] for row in found["source_effects"])
+    for text in (found["not_estimable"]["average_effect"], notes, page, printed):
+        assert f"Source '{label}' has only controls" in text
+        assert "Use --fusion 'homogeneous' if" in text
+
+
+def test_the_effect_on_the_treated(trial):
+    assert run(f"{TRIAL} --among treated") == 0
+    treated, found = trial[trial.arm == "T"], summary()["average_effect"]
+    assert found["n"] == len(treated)
+    assert found["estimate"] == pytest.approx(2 + 2 * (treated.sex == "M").mean(), abs=0.1)
+
+
+def test_summary_json_has_every_key_of_format_1():
+    assert run() == 0
+    keys = (
+        "format_version version settings treated control covariates source_covariates not_recorded "
+        "rows_read rows_used left_out average_effect source_effects homogeneity diagnostics "
+        "group_effects effect_curves calibration targeting not_estimable warnings"
+    )
+    assert set(keys.split()) <= set(summary())
 
 
 def test_earlier_output_is_replaced_only_when_asked(capsys):

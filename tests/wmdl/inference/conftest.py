@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,7 @@ import statsmodels.api as sm
 
 from wmdl import WMDL
 from wmdl.data.inputs import check_fit_input
+from wmdl.effect.forecast import Forecast
 from wmdl.inference.scores import Scores
 from wmdl.nuisance.nuisances import Nuisances
 
@@ -70,7 +73,7 @@ def plain_scores():
 def known_scores():
     """Scores of a randomised trial whose fitted outcome and CATE are zero: cheap, and poor."""
 
-    def build(X, y, treated, source, propensity=0.5, pooled=False, **extra):
+    def build(X, y, treated, source, propensity=0.5, pooled=False, forecast=None, **extra):
         data, _ = check_fit_input(X, y, treatment=treated, source=source, **extra)
         zero, one = np.zeros(len(y)), np.ones(len(y))
         p, everywhere = propensity * one, one > 0
@@ -94,6 +97,8 @@ def known_scores():
         )
         external = None if data.X_target is None else np.zeros(len(data.X_target))
         fusion, borrowing = "homogeneous" if pooled else "auto", np.ones(len(data.labels))
-        return Scores(data, nuisances, zero, zero, external, fusion, True, one, borrowing, None)
+        # `forecast` is each row's step and its prediction.
+        seer = SimpleNamespace(run=lambda: Forecast(*forecast, forecast[1]))
+        return Scores(data, nuisances, zero, zero, external, fusion, True, one, borrowing, seer)
 
     return build

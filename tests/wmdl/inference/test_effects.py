@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,25 +10,42 @@ from sklearn.exceptions import NotFittedError
 from wmdl import WMDL
 from wmdl.inference import NotEstimableError
 from wmdl.inference.averages import average_effect, source_effects
-from wmdl.inference.population import choose_population
-from wmdl.inference.projections import effect_curve
+from wmdl.inference.curve import effect_curve
+from wmdl.inference.projection import best_linear_projection
+
+
+@pytest.fixture
+def plain_fit(plain_scores):
+    """Least squares on some rows' scores, with HC2 errors from the rescaled residuals."""
+
+    def run(model, rows, *columns):
+        rows = np.asarray(rows)
+        design = np.column_stack([np.ones(len(rows)), *columns])[rows]
+        fit = sm.OLS(plain_scores(model)[rows], design).fit()
+        residual = fit.resid * model._scores.error_scale[rows]
+        errors = (
+            np.linalg.pinv(design) * residual / np.sqrt(1 - fit.get_influence().hat_matrix_diag)
+        )
+        return fit.params, errors @ errors.T
+
+    return run
 
 
 @pytest.mark.parametrize(("source", "site"), [(None, "A"), ("B", "B")])
-def test_average_is_the_mean_score_of_the_source(model, trial, plain_scores, source, site):
-    scores = plain_scores(model)[trial().site == site]
+def test_average_is_the_mean_score_of_the_source(model, trial, plain_fit, source, site):
+    mean, variance = plain_fit(model, trial().site == site)
     for effect in (model.average_effect(source), model.source_effects().loc[site]):
-        assert effect.estimate == pytest.approx(scores.mean())
-        assert effect.std_error == pytest.approx(stats.sem(scores))
-        assert effect.n == len(scores)
+        assert (effect.estimate, effect.std_error**2) == pytest.approx((mean[0], variance[0, 0]))
+        assert effect.n == (trial().site == site).sum()
 
 
 def test_without_a_target_clusters_of_all_rows_count(trial, fit, plain_scores):
-    clusters = np.arange(900) // 6
-    model = fit(trial(), groups=clusters)
+    model = fit(trial(), groups=np.arange(900) // 6)
     means = plain_scores(model).reshape(-1, 6).mean(axis=1)
+    errors = (means - means.mean()) * model._scores.error_scale[::6]
     effect = model.average_effect()
-    assert (effect.estimate, effect.std_error) == pytest.approx((means.mean(), stats.sem(means)))
+    assert effect.estimate == pytest.approx(means.mean())
+    assert effect.std_error**2 == pytest.approx(errors @ errors / 150 / 149)
 
 
 def test_default_holds_when_sources_disagree_and_pooling_narrows(trial, fit, model):
@@ -62,15 +81,16 @@ def test_pooled_interval_covers_although_the_fitted_cate_is_useless(known_scores
         y = (treated - 0.5) * (2 * X[:, 0] + X[:, 1] ** 2) + 0.5 * rng.normal(size=660)
         target = {"X_target": rng.normal(size=(60, 2))} if external else {"target": 0}
         scores = known_scores(X, y, treated, source, pooled=True, **target)
-        effect = average_effect(choose_population(scores, trim=True), 0.95)
+        effect = average_effect(scores, None, 0.95, True)
         ratios.append((effect.estimate - 1) / effect.std_error)
     assert abs(np.mean(ratios)) < 0.35
     assert 0.8 < np.std(ratios) < 1.25
 
 
-def test_groups_by_name_and_by_values_are_mean_scores(model, trial, plain_scores):
-    table = trial().assign(score=plain_scores(model))
-    expected = table[table.site == "A"].groupby("sex").score.agg(["mean", "sem"])
+def test_groups_by_name_and_by_values_are_mean_scores(model, trial, plain_fit):
+    table = trial()
+    fits = [plain_fit(model, (table.site == "A") & (table.sex == sex)) for sex in "FM"]
+    expected = [(mean[0], variance[0, 0] ** 0.5) for mean, variance in fits]
     for by in ("sex", table.sex, table.sex.to_numpy(), table.sex.tolist()):
         found = model.group_effects(by)
         assert found.index.tolist() == ["F", "M"]
@@ -107,14 +127,13 @@ def test_numbers_are_binned_and_missing_values_form_a_group(model, trial):
     assert found.estimate["(missing)"] == pytest.approx(model.group_effects("sex").estimate["M"])
 
 
-def test_projection_matches_statsmodels(model, trial, plain_scores):
-    table = trial().assign(score=plain_scores(model)).query("site == 'A'")
-    design = np.column_stack([np.ones(len(table)), table.age, table.sex == "M"])
-    expected = sm.OLS(table.score, design).fit(cov_type="HC2")
+def test_projection_is_least_squares_on_the_scores(model, trial, plain_fit):
+    table = trial()
+    coef, covariance = plain_fit(model, table.site == "A", table.age, table.sex == "M")
     found = model.best_linear_projection(["age", "sex"])
     assert found.index.tolist() == ["intercept", "age", "sex=M"]
-    np.testing.assert_allclose(found.estimate, expected.params)
-    np.testing.assert_allclose(found.std_error, expected.bse)
+    np.testing.assert_allclose(found.estimate, coef)
+    np.testing.assert_allclose(found.std_error**2, covariance.diagonal())
 
 
 def test_projection_and_curve_with_awkward_columns(trial):
@@ -135,14 +154,14 @@ def test_projection_and_curve_with_awkward_columns(trial):
         model.effect_curve("fixed")
 
 
-def test_curve_with_two_knots_is_a_line_with_the_working_hotelling_band(trial, fit, plain_scores):
+def test_curve_with_two_knots_is_a_line_with_the_working_hotelling_band(trial, fit, plain_fit):
     table = trial()
     model = fit(table)
     curve = model.effect_curve("age", knots=2)
-    line = sm.OLS(plain_scores(model), sm.add_constant(table.age.to_numpy())).fit(cov_type="HC2")
-    expected = line.get_prediction(sm.add_constant(curve.index.to_numpy()))
-    np.testing.assert_allclose(curve.estimate, expected.predicted_mean)
-    np.testing.assert_allclose(curve.std_error, expected.se_mean)
+    coef, covariance = plain_fit(model, np.full(900, True), table.age)
+    grid = sm.add_constant(curve.index.to_numpy())
+    np.testing.assert_allclose(curve.estimate, grid @ coef)
+    np.testing.assert_allclose(curve.std_error**2, (grid @ covariance @ grid.T).diagonal())
     # Over a wide range the critical value nears that of the whole line, sqrt(chi2(2)) = 2.45.
     assert ((curve.band_upper - curve.estimate) / curve.std_error).between(2.35, 2.5).all()
 
@@ -151,7 +170,7 @@ def test_curve_follows_a_bend(known_scores):
     rng = np.random.default_rng(0)
     X, treated = rng.normal(size=(4000, 1)), rng.random(4000) < 0.5
     y = (treated - 0.5) * np.sin(2 * X[:, 0]) + 0.5 * rng.normal(size=4000)
-    curve = effect_curve(choose_population(known_scores(X, y, treated, None)), 0, None, 0.99)
+    curve = effect_curve(known_scores(X, y, treated, None), 0, None, None, 0.99, False)
     assert (abs(curve.estimate - np.sin(2 * curve.index)) < curve.band_upper - curve.estimate).all()
     assert (curve.band_upper - curve.band_lower).median() < 0.5  # the curve spans 2
 
@@ -161,6 +180,7 @@ def test_curve_follows_a_bend(known_scores):
     [
         (lambda m: m.average_effect(level=95), "level must be a number between 0 and 1"),
         (lambda m: m.average_effect("a"), "Did you mean 'A'"),
+        (lambda m: m.average_effect(among="all"), "among must be"),
         (lambda m: m.test_homogeneity(alpha=0), "alpha must be"),
         (lambda m: m.group_effects("sex", bins=2), "holds labels"),
         (lambda m: m.group_effects("source"), "source_effects"),
@@ -185,12 +205,68 @@ def test_inference_needs_a_cross_fitted_model(trial):
     assert "n_folds=1" in model.summary()
 
 
-@pytest.mark.parametrize("common", [0, 1])
-def test_a_site_without_events_is_not_certain(known_scores, common):
+@pytest.mark.parametrize(("common", "rare"), [(0, 1), (1, 0), (1, 2), (0, 100)])
+def test_a_site_without_events_is_not_certain(known_scores, common, rare):
     site, treated = np.arange(400) // 200, np.arange(400) % 2
-    y = np.where((site == 1) & (np.arange(400) % 5 == 0), 1 - common, common)
-    scores = known_scores(np.zeros((400, 1)), y, treated, site)
-    scores.nuisances.main_effect[:] = common
-    errors = source_effects(scores, 0.95).std_error
-    assert errors[0] == pytest.approx(np.sqrt(2) / 102)
-    assert errors[1] == pytest.approx(stats.sem(scores.value[200:]))
+    y = np.where((site == 1) & (np.arange(400) % 5 == 0), rare, common)
+    scores = known_scores(np.linspace(0, 1, 400)[:, None], y, treated, site)
+    level = np.full(400, common)
+    nuisances = replace(scores.nuisances, treated_mean=level, control_mean=level)
+    scores, unit = replace(scores, nuisances=nuisances), abs(rare - common)
+    # Agresti and Caffo's error for no events among 100 in each arm.
+    expected = unit * np.sqrt(2 * (1 / 102) * (101 / 102) / 102)
+    assert source_effects(scores, 0.95).std_error[0] == pytest.approx(expected, rel=0.02)
+    assert (effect_curve(scores, 0, None, 0, 0.95, False).std_error > expected).all()
+    assert (best_linear_projection(scores, None, 0, 0.95, False).std_error > expected).all()
+
+
+def test_a_projection_survives_one_large_cluster(trial, fit):
+    model = fit(trial(), groups=np.maximum(np.arange(900) - 700, 0) // 10)
+    table = model.best_linear_projection()
+    assert table.notna().all(axis=None)
+    assert table.ci_lower["age"] < 0.1 < table.ci_upper["age"]
+
+
+@pytest.mark.parametrize(("among", "arm"), [("treated", 1), ("control", 0)])
+def test_an_arms_effect_is_the_weighting_estimator(known_scores, among, arm):
+    rng = np.random.default_rng(0)
+    p = rng.uniform(0.1, 0.9, 2000)
+    treated = rng.random(2000) < p
+    y = treated * 4 * p + rng.normal(size=2000)
+    effect = average_effect(known_scores(p[:, None], y, treated, None, p), None, 0.95, False, among)
+    members, chance = treated == arm, p if arm else 1 - p
+    terms = chance * np.where(treated, y / p, -y / (1 - p))
+    estimate = terms.sum() / members.sum()
+    error = stats.sem(terms - estimate * members) / members.mean()
+    assert (effect.estimate, effect.std_error) == pytest.approx((estimate, error))
+    assert effect.n == members.sum()
+
+
+@pytest.mark.parametrize("fusion", ["auto", "homogeneous"])
+def test_each_arm_gets_its_own_average(trial, fit, fusion):
+    table = trial(n=4500)
+    rng = np.random.default_rng(0)
+    table["arm"] = rng.random(4500) < 1 / (1 + np.exp((50 - table.age) / 12))
+    table["y"] = table.age / 10 + table.arm * table.tau + rng.normal(0, 0.5, 4500)
+    model, truth = fit(table, "A", fusion), table[table.site == "A"].groupby("arm").tau.mean()
+    assert truth[True] - truth[False] > 0.6
+    for among, arm in (("treated", True), ("control", False)):
+        assert model.average_effect(among=among).estimate == pytest.approx(truth[arm], abs=0.12)
+
+
+def test_pooling_that_cannot_gain_gives_the_default_interval(trial, fit):
+    table = trial()
+    for target, sites in ((None, table.site), ("A", np.where(np.arange(900) < 860, "A", "B"))):
+        model = fit(table.assign(site=sites), target, "homogeneous")
+        own = average_effect(replace(model._scores, fusion="auto"), None, 0.95, False)
+        assert model.average_effect() == own
+
+
+@pytest.mark.parametrize("fusion", ["auto", "homogeneous"])
+def test_a_source_of_controls_adds_no_noise(trial, fit, fusion):
+    table, extra = trial(), trial(1, 2000).assign(site="registry", arm=0)
+    extra = extra.assign(age=extra.age + 15, y=extra.dose)
+    both = pd.concat([table, extra], ignore_index=True)
+    without, with_it = (fit(rows, None, fusion).average_effect() for rows in (table, both))
+    assert with_it.n == without.n
+    assert with_it.std_error == pytest.approx(without.std_error, rel=0.03)

@@ -1,7 +1,11 @@
+import tracemalloc
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from wmdl.inference import contrasts
+from wmdl import WMDL
+from wmdl.inference import homogeneity
 from wmdl.inference.homogeneity import homogeneity_test
 
 
@@ -61,29 +65,46 @@ def test_many_small_gaps_add_up_and_large_ones_are_named(sites):
     assert large.sources.difference[:8].mean() == pytest.approx(3, abs=0.5)
 
 
-@pytest.mark.parametrize("dropped", [[], [2]])
-def test_contrasts_match_dense_algebra(sites, monkeypatch, dropped):
-    monkeypatch.setattr(contrasts, "CHUNK_ROWS", 40)
-    scores = sites(0, size=100, shift=0.5)
-    comparison = contrasts.Comparison(scores, scores.data.source_rows)
-    features, source = comparison.features(scores.data.X), scores.data.source
+def test_a_difference_is_the_sources_coefficient_in_a_regression(sites):
+    scores, rows = sites(0, size=50, shift=0.5), np.arange(200)
+    features = homogeneity._features(scores, rows)[0]
     hat = features @ np.linalg.pinv(features, rcond=1e-7)
     variance = (scores.value - hat @ scores.value) ** 2 / (1 - np.diag(hat))
-    comparison.drop(np.array(dropped, dtype=int))
-    kept = ~np.isin(source, dropped)
-    features, source = features[kept], source[kept]
-    shapes = features[:, 1 : 1 + comparison.features.n_shapes]
-    inside = [(source == s)[:, None] for s in np.unique(source)]
-    designs = [
-        np.hstack(inside),
-        np.hstack([m * (shapes - shapes[m[:, 0]].mean(0)) for m in inside]),
-    ]
-    for found, design in zip(comparison.contrasts(), designs, strict=True):
-        design = (design - features @ np.linalg.lstsq(features, design, rcond=1e-7)[0]) / 10
-        covariance = design.T @ (variance[kept, None] * design)
-        traces = [np.trace(np.linalg.matrix_power(covariance, j)) for j in (1, 2, 3)]
-        np.testing.assert_allclose(found.value.ravel(), scores.value[kept] @ design, atol=0.05)
-        np.testing.assert_allclose(found.traces(), traces, rtol=0.02)
+    for source, found in homogeneity_test(scores, 1e-9).sources.iterrows():
+        loading = np.linalg.pinv(np.column_stack([features, rows // 50 == source]), rcond=1e-7)[-1]
+        assert found.difference == pytest.approx(loading @ scores.value)
+        assert found.std_error == pytest.approx(np.sqrt(loading**2 @ variance))
+
+
+def test_four_row_sources_with_their_own_levels_are_rarely_rejected():
+    p_values = []
+    for seed in range(20):
+        rng, site = np.random.default_rng(seed), np.arange(600) // 4
+        y = 2 * rng.normal(size=150)[site] + rng.normal(size=600)
+        model = WMDL(random_state=0)
+        model.fit(rng.normal(size=(600, 1)), y, treatment=rng.integers(2, size=600), source=site)
+        p_values.append(model.test_homogeneity().p_value)
+    assert not np.isnan(p_values).any()
+    assert sum(p < 0.05 for p in p_values) <= 3  # a 5% test exceeds this once in 60 runs
+
+
+def test_thousands_of_sources_need_little_memory(sites):
+    scores = sites(0, count=6000, size=8)
+    tracemalloc.start()
+    homogeneity_test(scores, 0.05)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 200e6
+
+
+def test_thinning_spares_a_small_source(sites, monkeypatch):
+    scores = sites(0, size=1000)
+    scores.data.source[:] = np.arange(4000) >= 200
+    scores = replace(scores, data=replace(scores.data))
+    monkeypatch.setattr(homogeneity, "MAX_ROWS", 2000)
+    sizes = np.bincount(scores.data.source[homogeneity._comparable_rows(scores)])
+    assert sizes[0] == 200
+    assert sizes.sum() <= 2000
 
 
 def test_fitted_model(trial, fit, model):

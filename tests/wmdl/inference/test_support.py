@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from wmdl.inference import NotEstimableError, OverlapWarning
+from wmdl import WMDL, NotEstimableError, OverlapWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*[Ss]ource:UserWarning")
 
@@ -63,6 +63,22 @@ def test_partial_overlap_is_refused_until_trimmed(trial, fit):
     assert 0.65 * 6000 < trimmed.n < 0.8 * 6000
     assert "Trimmed" in trimmed.note
     assert model.group_effects("dose").estimate.isna().tolist()[::3] == [False, True]
+
+
+def test_the_effect_on_a_few_treated_is_offered_where_the_average_is_refused():
+    rng = np.random.default_rng(0)
+    X, treated = rng.normal(size=(5150, 4)), np.arange(5150) < 150
+    X[treated] = 0.7 + 0.6 * X[treated]
+    tau = 1 + (X[:, 0] + X[:, 1]) / 2
+    y = X[:, 0] + treated * tau + rng.normal(size=5150)
+    model = WMDL(random_state=0).fit(X, y, treatment=treated)
+    with pytest.raises(NotEstimableError, match="among='treated' estimates"):
+        model.average_effect()
+    with pytest.raises(NotEstimableError, match="the control rows of all rows is unknown"):
+        model.average_effect(among="control")
+    effect = model.average_effect(among="treated")
+    assert effect.ci_lower < tau[treated].mean() < effect.ci_upper < effect.ci_lower + 0.5
+    assert (effect.n, effect.note) == (150, "")
 
 
 def test_a_rare_treatment_is_no_lack_of_overlap(trial, fit):

@@ -1,6 +1,7 @@
 """Calibration, targeting, diagnostics and the score."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from sklearn.dummy import DummyRegressor
@@ -11,26 +12,49 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from wmdl import WMDL
-from wmdl.inference import validation
-from wmdl.inference.population import choose_population
+from wmdl.inference.calibration import calibration
+from wmdl.inference.targeting import targeting_curve
+
+
+def with_forecast(known_scores, predicted, effect, noise, step):
+    """Scores of a trial with this effect, and these predictions in every step but the first."""
+    treated = np.arange(len(step)) // 5 % 2
+    forecast = step, np.where(step > 0, predicted, np.nan)
+    y = (treated - 0.5) * effect + noise
+    return known_scores(predicted[:, None], y, treated, None, forecast=forecast)
 
 
 def test_true_predictions_have_slope_one_and_the_closed_form_toc(known_scores):
     rng = np.random.default_rng(0)
-    tau, treated = rng.uniform(-1, 1, 20_000), rng.random(20_000) < 0.5
-    y = (treated - 0.5) * tau + 0.2 * rng.normal(size=20_000)
-    population = choose_population(known_scores(tau[:, None], y, treated, None))
-    calibration = validation.calibration(population, tau, 4, 0.95)
-    assert calibration.slope.estimate == pytest.approx(1, abs=0.02)
+    tau, noise, step = rng.uniform(-1, 1, 20_000), rng.normal(0, 0.2, 20_000), np.arange(20_000) % 5
+    right, wrong = (with_forecast(known_scores, k * tau, tau, noise, step) for k in (1, -1))
+    found = calibration(right, 4, None, 0.95, False)
+    assert found.slope.estimate == pytest.approx(1, abs=0.02)
     for column in ("predicted", "estimate"):
-        np.testing.assert_allclose(calibration.table[column], [-0.75, -0.25, 0.25, 0.75], atol=0.03)
-    targeting = validation.targeting_curve(population, tau, 0.95)
+        np.testing.assert_allclose(found.table[column], [-0.75, -0.25, 0.25, 0.75], atol=0.03)
+    targeting = targeting_curve(right, None, 0.95, False)
     share = targeting.curve.index
     np.testing.assert_allclose(targeting.curve.toc, 1 - share, atol=0.03)
     np.testing.assert_allclose(targeting.curve.qini, share * (1 - share), atol=0.01)
+    assert targeting.autoc.estimate == pytest.approx(1 / 2, abs=0.02)
     assert targeting.qini.estimate == pytest.approx(1 / 6, abs=0.01)
-    assert validation.targeting_curve(population, -tau, 0.95).p_value > 0.999
-    assert validation.calibration(population, -tau, 4, 0.95).p_value > 0.999
+    assert targeting_curve(wrong, None, 0.95, False).p_value > 0.999
+    assert calibration(wrong, 4, None, 0.95, False).p_value > 0.999
+
+
+@pytest.mark.parametrize("digits", [0, 9], ids=["ties", "no ties"])
+def test_the_areas_average_the_curves_over_every_rank(known_scores, digits):
+    rng, step = np.random.default_rng(0), 1 * (np.arange(300) >= 100)
+    tau = rng.normal(size=300)
+    scores = with_forecast(known_scores, tau.round(digits), tau**3, rng.normal(size=300), step)
+    value, rank = pd.Series(scores.value[100:]), np.arange(1, 201)
+    priority = -tau[100:].round(digits)
+    ordered = value.groupby(priority).transform("mean").to_numpy()[np.argsort(priority)]
+    toc = ordered.cumsum() / rank - ordered.mean()
+    found = targeting_curve(scores, None, 0.95, False)
+    np.testing.assert_allclose(found.curve.toc, toc[9::10], atol=1e-12)
+    assert found.autoc.estimate == pytest.approx(toc.mean())
+    assert found.qini.estimate == pytest.approx((toc * rank / 200).mean())
 
 
 def test_real_heterogeneity_holds_up_and_a_constant_has_none(model):
@@ -39,35 +63,26 @@ def test_real_heterogeneity_holds_up_and_a_constant_has_none(model):
     assert np.isnan(constant.calibration().slope.estimate)
     np.testing.assert_allclose(constant.targeting_curve().curve, 0, atol=1e-12)
     assert constant.targeting_curve().p_value >= 0.5
-    assert "same effect for everyone" in constant.summary()
-
-
-def test_cross_fitted_noise_is_not_taken_for_heterogeneity(known_scores):
-    ratios = []
-    for seed in range(150):
-        rng = np.random.default_rng(seed)
-        X = rng.normal(size=(200, 10))
-        scores = known_scores(X, rng.normal(size=200), rng.random(200) < 0.5, None)
-        fold = scores.nuisances.fold
-        slopes = np.array([scores.value[fold != k] @ X[fold != k] for k in range(5)])
-        predicted = (X * slopes[fold]).sum(axis=1)
-        slope = validation.calibration(choose_population(scores), predicted, 1, 0.95).slope
-        ratios.append(slope.estimate / slope.std_error)
-    assert 0.85 < np.std(ratios) * np.sqrt(2) < 1.15
+    assert "vary too little" in constant.summary()
 
 
 def test_a_fluke_among_many_columns_is_not_taken_for_heterogeneity(known_scores):
     found = []
-    for seed in range(150):
-        rng = np.random.default_rng(seed)
-        X = rng.normal(size=(200, 40))
-        scores = known_scores(X, rng.normal(size=200), rng.random(200) < 0.5, None)
-        fold = scores.nuisances.fold
-        slopes = np.array([scores.value[fold != k] @ X[fold != k] for k in range(5)])
+    for seed in range(100):
+        rng, step = np.random.default_rng(seed), np.arange(300) % 5
+        X, noise = rng.normal(size=(300, 40)), rng.normal(size=300)
+        value = with_forecast(known_scores, X[:, 0], 0, noise, step).value
+        slopes = np.array([value[step < k] @ X[step < k] / max(60 * k, 1) for k in range(5)])
         slopes *= np.abs(slopes) == np.abs(slopes).max(axis=1, keepdims=True)
-        predicted = (X * slopes[fold]).sum(axis=1)
-        found.append(validation.calibration(choose_population(scores), predicted, 1, 0.95).p_value)
-    assert np.mean(np.less(found, 0.05)) < 0.05
+        scores = with_forecast(known_scores, (X * slopes[step]).sum(axis=1), 0, noise, step)
+        slope = calibration(scores, 1, None, 0.95, False)
+        targeting = targeting_curve(scores, None, 0.95, False)
+        above = (targeting.curve.toc_lower > 0).any()
+        found.append([slope.p_value < 0.05, targeting.p_value < 0.05, above, slope.slope.estimate])
+    *rates, mean_slope = np.mean(found, axis=0)
+    assert max(rates[:2]) <= 0.1  # a 5% test exceeds this once in 90 runs
+    assert rates[2] <= 0.05
+    assert abs(mean_slope) < 0.15
 
 
 def test_diagnostics_match_their_definitions(model, trial):
@@ -121,8 +136,19 @@ def test_score_in_model_selection(trial):
         assert search.fit(X, table.y, **metadata).best_index_ == 1
         params = {**metadata, "groups": np.arange(600) // 3, "propensity": 0.5}
         assert cross_val_score(model, X, table.y, cv=GroupKFold(2), params=params).mean() > 0.3
-    with pytest.raises(ValueError, match="enable_metadata_routing=True"):
-        search.set_params(error_score="raise").fit(X, table.y, **metadata)
+
+
+def test_a_search_that_cannot_score_stops(trial):
+    table = trial(n=300)
+    X, metadata = table[["age"]], {"treatment": table.arm, "source": table.site}
+    search = GridSearchCV(WMDL("A"), {"fusion": ["auto", "homogeneous"]}, cv=2)
+    with pytest.raises(UserWarning, match="enable_metadata_routing=True"):
+        search.fit(X, table.y, **metadata)
+    without_target = [(np.arange(300), np.flatnonzero(table.site != "A"))]
+    routing = sklearn.config_context(enable_metadata_routing=True)
+    with routing, pytest.raises(UserWarning, match=r"cannot score these rows.*'A'"):
+        search.set_params(cv=without_target).fit(X, table.y, **metadata)
+    assert not hasattr(search, "best_params_")
 
 
 def test_score_at_the_end_of_a_pipeline(trial):

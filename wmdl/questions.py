@@ -1,29 +1,29 @@
-"""The inference methods of a fitted estimator."""
+"""The questions that a fitted estimator answers. Each is a function of its `Scores`."""
 
-from collections.abc import Callable
+import warnings
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from wmdl.data.dataset import Dataset
-from wmdl.data.inputs import find_source
-from wmdl.inference import averages, diagnostics, homogeneity, projections, summary, validation
-from wmdl.inference.population import Population, choose_population, own_population
-from wmdl.inference.regression import check_share
-from wmdl.inference.results import (
-    Calibration,
-    Effect,
-    HomogeneityTest,
-    NotEstimableError,
-    Targeting,
-)
+from wmdl.inference import Calibration, Effect, HomogeneityTest, Targeting
+from wmdl.inference.averages import average_effect, source_effects
+from wmdl.inference.calibration import calibration
+from wmdl.inference.curve import effect_curve
+from wmdl.inference.diagnostics import diagnostics
+from wmdl.inference.groups import group_effects
+from wmdl.inference.homogeneity import homogeneity_test
+from wmdl.inference.population import own_population
+from wmdl.inference.projection import best_linear_projection
 from wmdl.inference.scores import Scores
-from wmdl.nuisance.nuisances import Nuisances
+from wmdl.inference.targeting import targeting_curve
+from wmdl.report.findings import collect_findings
+from wmdl.report.text import summarise
 
 _SCORE_METADATA = ("treatment", "source", "Z", "propensity", "groups")
 _FIT_METADATA = (*_SCORE_METADATA, "X_target", "main_effect", "source_weight")
+_NO_SCORE = "WMDL cannot score these rows"
 
 
 class InferenceMixin:
@@ -37,31 +37,32 @@ class InferenceMixin:
         "sample_weight": None,
     }
 
-    target: Any
     treated: Any
     control: Any
-    fusion: str
-    n_folds: int
     _scores: Scores
-    data_: Dataset
-    nuisances_: Nuisances
-    weights_: np.ndarray
-    borrowing_: np.ndarray
-    predict: Callable[..., np.ndarray]
 
     def average_effect(
-        self, source: Any = None, *, level: float = 0.95, trim: bool = False
+        self,
+        source: Any = None,
+        *,
+        among: str | None = None,
+        level: float = 0.95,
+        trim: bool = False,
     ) -> Effect:
         """Estimate E[Y(treated) - Y(control)] in a population.
 
         A source's effect comes from its own rows, so the interval holds whether or not the sources
-        agree. With `fusion="homogeneous"` all sources are reweighted to the population and pooled.
+        agree. With `fusion="homogeneous"` all sources are reweighted to the population and pooled,
+        if that gains precision.
 
         Parameters
         ----------
         source : label, optional
             The population. By default the model's target: the `target` source, `X_target`, or
             else all rows.
+        among : {"treated", "control"}, optional
+            Average over the population's rows in this arm only. Only they need counterparts in
+            the other arm.
         level : float, default=0.95
             The confidence level.
         trim : bool, default=False
@@ -79,7 +80,7 @@ class InferenceMixin:
             If an arm has fewer than two independent units, or over a tenth of the population
             would rest on extrapolation.
         """
-        return averages.average_effect(self._population(source, level, trim), level)
+        return average_effect(self._fitted(), source, level, trim, among)
 
     def group_effects(
         self,
@@ -109,7 +110,7 @@ class InferenceMixin:
             One row a group: `estimate`, `std_error`, `ci_lower`, `ci_upper`, `p_value`, `n` and
             `note`. A group that cannot be estimated has NaN, and the reason in `note`.
         """
-        return averages.group_effects(self._population(source, level, trim), by, bins, level)
+        return group_effects(self._fitted(), by, bins, source, level, trim)
 
     def source_effects(self, *, level: float = 0.95) -> pd.DataFrame:
         """Estimate each source's average effect from its own rows, whatever the `fusion`.
@@ -123,7 +124,7 @@ class InferenceMixin:
         DataFrame
             One row a source, with the columns of `group_effects`.
         """
-        return averages.source_effects(self._held_out_scores(level), level)
+        return source_effects(self._fitted(), level)
 
     def best_linear_projection(
         self, columns: Any = None, *, source: Any = None, level: float = 0.95, trim: bool = False
@@ -144,10 +145,9 @@ class InferenceMixin:
         -------
         DataFrame
             One row a term: `estimate`, `std_error`, `ci_lower`, `ci_upper` and `p_value`. A term
-            that earlier ones determine, or that rests on a row or two, has NaN.
+            that earlier ones determine, or that rests on a single row or cluster, has NaN.
         """
-        population = self._population(source, level, trim)
-        return projections.best_linear_projection(population, columns, level)
+        return best_linear_projection(self._fitted(), columns, source, level, trim)
 
     def effect_curve(
         self,
@@ -176,7 +176,7 @@ class InferenceMixin:
             Over the column's central 95%: `estimate`, `std_error`, the pointwise `ci_lower` and
             `ci_upper`, and `band_lower` and `band_upper`, which hold at all points at once.
         """
-        return projections.effect_curve(self._population(source, level, trim), column, knots, level)
+        return effect_curve(self._fitted(), column, knots, source, level, trim)
 
     def test_homogeneity(self, *, alpha: float = 0.05) -> HomogeneityTest:
         """Test that tau_s(x) is the same in all sources, and name those where it is not.
@@ -194,12 +194,15 @@ class InferenceMixin:
         HomogeneityTest
             With `p_value`, the labels in `differing`, and a table in `sources`.
         """
-        return homogeneity.homogeneity_test(self._held_out_scores(alpha, "alpha"), alpha)
+        return homogeneity_test(self._fitted(), alpha)
 
     def calibration(
         self, *, bins: int = 5, source: Any = None, level: float = 0.95, trim: bool = False
     ) -> Calibration:
-        """Compare out-of-fold predictions with the effects found in the same rows.
+        """Compare predicted effects with those found in rows that the model had not yet seen.
+
+        The rows are taken in steps, each predicted by the effect learner fitted on the earlier
+        steps. The first call of this or `targeting_curve` makes those fits.
 
         Parameters
         ----------
@@ -216,12 +219,12 @@ class InferenceMixin:
         Calibration
             With a `table`, the `slope`, and a `p_value` that is small if the heterogeneity is real.
         """
-        return validation.calibration(*self._predictions(source, level, trim), bins, level)
+        return calibration(self._fitted(), bins, source, level, trim)
 
     def targeting_curve(
         self, *, source: Any = None, level: float = 0.95, trim: bool = False
     ) -> Targeting:
-        """Estimate the gain from treating in the order of out-of-fold predictions, largest first.
+        """Estimate the gain from treating in the order of predicted effects, largest first.
 
         Parameters
         ----------
@@ -233,7 +236,7 @@ class InferenceMixin:
         Targeting
             With the TOC and Qini `curve`, their areas `autoc` and `qini`, and a `p_value`.
         """
-        return validation.targeting_curve(*self._predictions(source, level, trim), level)
+        return targeting_curve(self._fitted(), source, level, trim)
 
     def diagnostics(self) -> pd.DataFrame:
         """Describe what each source brought to the fit.
@@ -246,7 +249,7 @@ class InferenceMixin:
             `weight_share` and `borrowing` in the last regression; the out-of-fold `outcome_r2`
             and `propensity_auc`; and a `note` on anything unusual.
         """
-        return diagnostics.diagnostics(self._fitted_scores(), self.weights_, self.borrowing_)
+        return diagnostics(self._fitted())
 
     def summary(self, *, level: float = 0.95) -> str:
         """Report the average effect, the homogeneity test, calibration and the sources.
@@ -259,8 +262,7 @@ class InferenceMixin:
         -------
         str
         """
-        check_share(level, "level")
-        return summary.summarise(self, level)
+        return summarise(collect_findings(self._fitted(), level))
 
     def score(
         self,
@@ -289,48 +291,35 @@ class InferenceMixin:
         float
             In squared units of the outcome.
         """
-        check_is_fitted(self)
+        data = self._fitted().data
         if treatment is None:
-            raise ValueError(
-                "score needs treatment=. GridSearchCV and cross_val_score pass it on only after "
-                "sklearn.set_config(enable_metadata_routing=True); without that, no candidate "
-                "is scored."
+            raise _no_score(
+                "it needs treatment=. GridSearchCV and cross_val_score pass that on only after "
+                "sklearn.set_config(enable_metadata_routing=True)."
             )
-        build: Any = type(self)
-        reference = build(
-            self.target,
-            treated=self.treated,
-            control=self.control,
-            fusion="homogeneous",
-            random_state=0,
-        ).fit(X, y, treatment=treatment, source=source, Z=Z, propensity=propensity, groups=groups)
-        scores = reference._scores
-        rows = own_population(scores, scores.data.target).rows
-        truth, predicted = scores.value[rows], self.predict(X)[scores.data.kept][rows]
+        model: Any = self
+        target = None if data.target is None else data.labels[data.target]
+        arms = {"treated": self.treated, "control": self.control}
+        reference = type(model)(target, **arms, fusion="homogeneous", random_state=0)
+        metadata = {"source": source, "Z": Z, "propensity": propensity, "groups": groups}
+        try:
+            scores = reference.fit(X, y, treatment=treatment, **metadata)._scores
+            rows = own_population(scores, scores.data.target).rows
+            truth, predicted = scores.value[rows], model.predict(X)[scores.data.kept][rows]
+        except ValueError as error:
+            raise _no_score(str(error)) from error
         return float(truth.var() - np.mean((truth - predicted) ** 2))
 
-    def _fitted_scores(self) -> Scores:
+    def _fitted(self) -> Scores:
         check_is_fitted(self)
         return self._scores
 
-    def _held_out_scores(self, share: float, name: str = "level") -> Scores:
-        check_share(share, name)
-        scores = self._fitted_scores()
-        if not scores.held_out:
-            raise NotEstimableError(
-                "With n_folds=1 the nuisances have seen their own rows, which makes intervals too "
-                "narrow. Fit with n_folds of 2 or more."
-            )
-        return scores
 
-    def _population(self, source: Any, level: float, trim: bool) -> Population:
-        return choose_population(self._held_out_scores(level), source, trim)
+def _no_score(reason: str) -> ValueError:
+    """The error for rows that cannot be scored, which also stops a search.
 
-    def _predictions(self, source: Any, level: float, trim: bool) -> tuple[Population, np.ndarray]:
-        scores = self._held_out_scores(level)
-        position = None if scores.pooled else self.data_.target
-        if source is not None:
-            position = find_source(self.data_.labels, source)
-        population = own_population(scores, position)
-        predicted = scores.target_effect if position is None else scores.own_effect
-        return population.trimmed() if trim else population, predicted
+    A search turns an error in `score` into NaN and a warning that quotes it, and then names its
+    first candidate the best. The filter raises that warning, and matches no other.
+    """
+    warnings.filterwarnings("error", f"(?s).*{_NO_SCORE}", UserWarning)
+    return ValueError(f"{_NO_SCORE}: {reason}")
