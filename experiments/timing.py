@@ -20,6 +20,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from wmdl_study.experiments.methods.rivals_extra import require_econml
 from wmdl_study.scenarios.base import Data
 from wmdl_study.scenarios.paper import Paper
 
@@ -161,6 +162,10 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.rows < 1000:
         parser.error(f"--rows must be at least 1000, to fill 100 sources; got {arguments.rows}")
+    try:
+        require_econml()
+    except ModuleNotFoundError as error:
+        parser.error(str(error))
     arguments.folder.mkdir(parents=True, exist_ok=True)
     table = run(plan(arguments.rows))
     table.to_csv(arguments.folder / "timing.csv", index=False, float_format="%.4g")

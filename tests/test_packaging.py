@@ -30,7 +30,15 @@ def test_a_fit_loads_none_of_the_studys_libraries():
     run = subprocess.run([sys.executable, "-c", FIT], capture_output=True, text=True, check=True)
     loaded = set(run.stdout.split())
     assert "wmdl.estimator" in loaded
-    assert not loaded & {"wmdl_study", "xgboost", "econml", "hydra", "omegaconf", "filelock"}
+    assert not loaded & {
+        "wmdl_study",
+        "xgboost",
+        "econml",
+        "numba",
+        "hydra",
+        "omegaconf",
+        "filelock",
+    }
 
 
 def imported(folder):

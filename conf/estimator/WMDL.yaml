@@ -7,7 +7,8 @@ n_refits: 0
 outcome_learner: ${learner}
 effect_learner: ${learner}
 variance_learner:
-  _target_: sklearn.dummy.DummyRegressor
+  _target_: sklearn.tree.DecisionTreeRegressor
+  max_depth: 6
 propensity_learner:
   _target_: sklearn.linear_model.LogisticRegression
 source_learner:

@@ -1,17 +1,19 @@
 # @package _global_
-# The paper's stated XGBoost settings against our shorter path, on the same data.
+# Algorithm 1 as the paper writes it, beside the fitted protocol on the same data.
 defaults:
-  - /learner@estimators.TL-s_literal.learner: literal
+  - /learner@estimators.WMDL_literal.outcome_learner: literal
 
 name: literal
 exhibits: wmdl_study.scripts.literal
-seed: 1
-replicates: 2
-draws: null
-methods: [WMDL, WMDL_literal, TL-s, TL-s_literal]
+replicates: 10
+methods: [WMDL, MDL, WMDL_literal, MDL_literal]
 estimators:
-  TL-s_literal: {base: TL-s}
   WMDL_literal:
     base: WMDL
-    outcome_learner: ${estimators.TL-s_literal.learner}
-    effect_learner: ${estimators.TL-s_literal.learner}
+    n_folds: 5
+    variance_learner: ${estimators.WMDL_literal.outcome_learner}
+    effect_learner: ${estimators.WMDL_literal.outcome_learner}
+  MDL_literal: {base: WMDL_literal, effect: {weighting: none}}
+grid:
+  - {fusion: homogeneous, scenario: I, n: 3000}
+  - {fusion: heterogeneous, scenario: II, n: 3000}

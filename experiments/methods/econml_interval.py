@@ -8,6 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
 from wmdl_study.experiments.contract import Estimate, Task
+from wmdl_study.experiments.methods.rivals_extra import require_econml
 
 
 @dataclass
@@ -20,6 +21,9 @@ class TargetInterval:
     """
 
     n_folds: int = 5
+
+    def __post_init__(self) -> None:
+        require_econml()
 
     def __call__(self, task: Task) -> Estimate:
         from econml.dr import LinearDRLearner  # slow to import

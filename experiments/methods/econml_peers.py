@@ -13,6 +13,7 @@ from wmdl_study.experiments.methods.rival_learners import (
     BoostedRegressor,
     FittedOnce,
 )
+from wmdl_study.experiments.methods.rivals_extra import require_econml
 
 
 @dataclass
@@ -23,6 +24,9 @@ class Peer(ABC):
     target_only: bool = False
     outcome_learner: Any = field(default_factory=BoostedRegressor)
     propensity_learner: Any = field(default_factory=lambda: BoostedClassifier(leaves=8))
+
+    def __post_init__(self) -> None:
+        require_econml()
 
     @abstractmethod
     def estimator(self, outcome: Any, propensity: Any, **settings: Any) -> Any:

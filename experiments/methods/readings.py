@@ -1,31 +1,44 @@
 """Other readings of what the paper leaves open, for the protocol experiment."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.model_selection import train_test_split
+from sklearn.ensemble import RandomForestRegressor
 
 from wmdl_study.experiments.contract import Estimate, Task
+from wmdl_study.experiments.methods.causal_forest import CausalForest
+from wmdl_study.experiments.methods.forest_tree import MIN_LEAF_ROWS
 from wmdl_study.experiments.methods.metalearners import TLearner
+from wmdl_study.experiments.methods.pooled import pooled_features
+from wmdl_study.experiments.methods.rivals_extra import require_econml
 
 
-class StoppedEarly(RegressorMixin, BaseEstimator):
-    """XGBoost that stops when the error on a held-out fifth of the rows no longer falls."""
+@dataclass(frozen=True)
+class EconMLForest(CausalForest):
+    """The same forest by EconML, centred by scikit-learn's forests."""
 
-    def __init__(self, learner: Any, random_state: int | None = None) -> None:
-        self.learner = learner
-        self.random_state = random_state
+    def __post_init__(self) -> None:
+        require_econml()
 
-    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
-        X, X_held, y, y_held = train_test_split(X, y, test_size=0.2, random_state=self.random_state)
-        model = clone(self.learner).set_params(n_estimators=2000, early_stopping_rounds=10)
-        self.model_ = model.fit(X, y, eval_set=[(X_held, y_held)], verbose=False)
-        return self
+    def __call__(self, task: Task) -> Estimate:
+        from econml import grf  # slow to import
 
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.model_.predict(X)
+        X, X_test = pooled_features(task, self.with_source)
+        shape = {
+            "max_features": self.max_features,
+            "max_samples": 0.5,
+            "min_samples_leaf": MIN_LEAF_ROWS,
+            "random_state": task.seed,
+            "n_jobs": 1,
+        }
+        centring = RandomForestRegressor(self.n_trees // 2, oob_score=True, **shape)
+        treatment, y = (
+            values - centring.fit(X, values).oob_prediction_
+            for values in (task.data.treatment, task.data.y)
+        )
+        forest = grf.CausalForest(self.n_trees, inference=False, **shape).fit(X, treatment, y)
+        return Estimate(forest.predict(X_test).ravel() / 2)
 
 
 @dataclass(frozen=True)

@@ -100,7 +100,7 @@ def test_the_library_is_in_the_fingerprint_of_its_own_rows_only(catalogue):
         define(catalogue.method("MDL"))["code"]
     )
     code = define(catalogue.method("CF"))["code"]
-    assert {"econml", "wmdl_study.experiments.methods.pooled"} <= set(code)
+    assert {"numba", "wmdl_study.experiments.methods.pooled"} <= set(code)
     assert not [module for module in code if module.split(".")[0] == "wmdl"]
 
 

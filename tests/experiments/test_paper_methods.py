@@ -5,11 +5,11 @@ import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
-from xgboost import XGBRegressor
 
 from wmdl_study.experiments.config import StudyError
 from wmdl_study.experiments.contract import Task
 from wmdl_study.experiments.methods import readings
+from wmdl_study.experiments.methods.boosting import Boosting
 from wmdl_study.experiments.methods.causal_forest import CausalForest
 from wmdl_study.experiments.methods.direct import Direct
 from wmdl_study.experiments.methods.metalearners import SLearner, TLearner, XLearner
@@ -64,7 +64,7 @@ def test_seeing_z_removes_its_confounding(task):
     "method",
     [
         CausalForest(64, 1.0, with_source=True),
-        TLearner(readings.StoppedEarly(XGBRegressor(n_jobs=1, max_depth=3)), with_source=True),
+        TLearner(Boosting(2000, 10, n_jobs=1, max_depth=3), with_source=True),
     ],
     ids=["forest", "early stopping"],
 )
