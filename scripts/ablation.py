@@ -4,7 +4,7 @@ import pandas as pd
 from scipy.stats import gmean
 
 from wmdl_study.experiments.results import Results
-from wmdl_study.scripts import overview, style
+from wmdl_study.scripts import comparisons, overview, style
 from wmdl_study.scripts.ranking import OURS
 
 TITLE = "From the paper's WMDL to WMDL+"
@@ -45,9 +45,10 @@ def draw(results: Results) -> str:
             panel.set_visible(False)
             continue
         mean = table.apply(gmean, axis="columns", nan_policy="omit")
+        dots = {"color": style.GREY, "alpha": 0.45, "mew": 0, "label": "one scenario"}
         for cell in table:
-            panel.plot(table[cell], table.index, "o", color=style.GREY, alpha=0.45, mew=0)
-        panel.plot(mean, table.index, "D", color=style.RED)
+            panel.plot(table[cell], table.index, "o", **dots)
+        panel.plot(mean, table.index, "D", color=style.RED, label="geometric mean")
         panel.axvline(1, color=style.BLACK, linewidth=0.6)
         panel.invert_yaxis()
         panel.set_title(title)
@@ -55,9 +56,10 @@ def draw(results: Results) -> str:
         shown = pd.concat([mean.rename("geometric mean"), table], axis="columns")
         sections += [f"## {title}", style.markdown_table(shown.reset_index())]
     axes[-1].set_xlabel("Mean MSE over that of WMDL+")
+    comparisons.add_legend(figure, columns=2)
     image = style.save(figure, results.folder, "ablation", "The ablation")
     note = (
-        "Every number is a mean MSE over that of WMDL+ in the same scenario and n. Grey dots are "
-        "scenarios, and diamonds their geometric mean. Each step of the path keeps the ones above."
+        "Every number is a mean MSE over that of WMDL+ in the same scenario and n. "
+        "Each step of the path keeps the ones above."
     )
     return "\n\n".join([image, note, *sections])

@@ -4,13 +4,13 @@ import pandas as pd
 
 from wmdl_study.experiments.grid import CELL_COLUMNS
 from wmdl_study.experiments.results import Results
-from wmdl_study.scripts import claims, figure1, figure2, overview, published, table1
+from wmdl_study.scripts import claims, figure1, figure2, figure_flow, figure_mse, published, table1
 
 TITLE = "The paper's simulation study"
 
 
 def draw(results: Results) -> str:
-    """Table 1, Figures 1 and 2, the comparison with the published values, and the claims."""
+    """Table 1, the figures, the comparison with the published values, and the claims."""
     folder = results.folder
     summary = _named_by_parameters(results.summary, results)
     rows = _named_by_parameters(results.replicates.query("status == 'ok'"), results)
@@ -20,10 +20,11 @@ def draw(results: Results) -> str:
     table = table1.in_paper_order(summary.merge(columns))
     scored = table.dropna(subset="mse_mean")
     parts = [
-        overview.mse_figure(scored, CELL_COLUMNS, folder) if len(scored) else "",
+        figure_mse.draw(scored, folder),
         table1.draw(table, folder),
         figure1.draw(folder),
         figure2.draw(rows, folder),
+        figure_flow.draw(folder),
         published.draw(scored, folder),
         claims.draw(rows.merge(columns), folder),
     ]

@@ -63,7 +63,21 @@ def draw(summary: pd.DataFrame, folder: Path) -> str:
             f"In the median cell our SD is {within:.2f} times the published one within a draw, "
             f"and {overall:.2f} times it over all draws."
         )
-    return "\n\n".join([*parts, _tuned(summary)])
+    return "\n\n".join(filter(None, [*parts, _gain_of_weighting(both), _tuned(summary)]))
+
+
+def _gain_of_weighting(both: pd.DataFrame) -> str:
+    means = both.pivot(index=CELL_COLUMNS, columns="method", values=["mse_mean", "published_mean"])
+    sentences = []
+    for weighted, plain in (("WMDL", "MDL"), ("WDL", "DL")):
+        if {weighted, plain} <= set(both["method"]):
+            ratio = means.xs(weighted, axis=1, level=1) / means.xs(plain, axis=1, level=1)
+            ours, theirs = (f"{r.min():.2f} to {r.max():.2f}" for _, r in ratio.items())
+            sentences.append(
+                f"The error of {weighted} is {ours} times that of {plain} here, and {theirs} times "
+                "in the paper."
+            )
+    return " ".join(sentences)
 
 
 def _tuned(summary: pd.DataFrame) -> str:

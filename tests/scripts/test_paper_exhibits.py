@@ -39,10 +39,27 @@ def test_the_published_numbers_give_the_papers_table_and_verdicts(rows, tmp_path
     assert list(pd.read_csv(tmp_path / "table1.csv")["method"][::2]) == table1.ORDER
     assert "16 of the 16 WMDL and MDL means" in page
     assert "96 of all 96" in page
+    assert "WDL is 0.82 to 0.88 times that of DL here, and 0.82 to 0.88 times in" in page
     assert page.count("| supported |") == 8
-    for name in ("figure1", "figure2", "published", "mse"):
+    for name in ("figure1", "figure2", "published", "mse", "algorithm"):
         assert (tmp_path / f"{name}.png").read_bytes().startswith(b"\x89PNG")
         assert (tmp_path / f"{name}.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_a_far_better_method_stretches_neither_the_table_nor_the_axis(rows, tmp_path, monkeypatch):
+    figures = {}
+    monkeypatch.setattr(
+        style, "save", lambda figure, _, name, caption: figures.update({name: figure})
+    )
+    tuned = rows.query("method == 'WMDL'").assign(method="WMDL+", mse=lambda t: t["mse"] / 100)
+    page = paper.draw(results(pd.concat([rows, tuned]), tmp_path))
+    assert "| WMDL+ | 0.00084 (0.00008) | 0.00045 (0.00003) |" in page
+    latex = (tmp_path / "table1.tex").read_text()
+    assert "WMDL+ & 0.840 & 0.450 &" in latex
+    assert r"$\times 10^{-3}$ & (0.080) & (0.030) &" in latex
+    panel = figures["mse"].axes[0]
+    assert panel.get_xlim()[0] > 0.03
+    assert [text.get_text() for text in panel.texts] == ["◀ 0.00084"]
 
 
 @pytest.mark.usefixtures("undrawn")
@@ -102,5 +119,7 @@ def test_variants_are_set_against_their_base(rows, tmp_path):
     base = rows.query("method == 'TL' and n == 3000 and fusion == 'homogeneous'")
     variant = base.assign(method="TL_literal", mse=base["mse"] * 2, seconds=30.0)
     both = results(pd.concat([base, variant]), tmp_path)
-    assert "2.00 times the error, in 30 times the time" in literal.draw(both)
+    page = literal.draw(both)
+    assert "| TL | 0.591 | 0.591 (0.000) | 1.182 (0.000) | 1 | 30 |" in page
+    assert "the MSE is 2 times as large" in page
     assert "| TL_literal | 2 | 2 | 2 | 30 |" in protocol.draw(both)
