@@ -26,8 +26,8 @@ from wmdl.data.thinning import spread
 from wmdl.exceptions import DataError
 
 SEPARATORS = ",;\t|"
-LONGEST_CELL = 2_000_000  # characters
-_BLOCK = 500  # rows
+LONGEST_CELL = 2_000_000  # characters; a longer cell is the rest of a file behind an unclosed quote
+_BLOCK = 500  # rows that are held as Python lists at once
 _TEXT = np.dtypes.StringDType()
 
 

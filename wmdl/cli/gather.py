@@ -27,7 +27,7 @@ from wmdl.data.limits import check_limit
 from wmdl.exceptions import DataError
 
 MISSING = "(missing)"
-MOST_REASONS = 12
+MOST_REASONS = 12  # more would bury the message
 # In a smaller source, a column may well be empty by chance.
 FEWEST_ROWS_TO_LACK_A_COLUMN = 20
 

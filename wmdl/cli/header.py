@@ -10,7 +10,7 @@ from wmdl.data.labels import label_text, shown, suggestion
 from wmdl.data.limits import LIMITS
 from wmdl.exceptions import DataError
 
-HEADER_WITHIN = 50  # rows
+HEADER_WITHIN = 50  # rows; titles and notes above a table are shorter
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
 
 

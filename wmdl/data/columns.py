@@ -29,6 +29,7 @@ _POINT_GROUPED = r"0|-?[1-9]\d{0,2}(\.\d{3})?"
 _GENOTYPE = r"(([a-z])\2)+"  # in AA, Aa and aa, letter case is the information
 _TIME = r"([\st,]+\d{1,2}:\d\d.*)?"
 _MOST_TWO_DIGIT_YEARS = 50  # over a longer span, 25 may be 1925 as well as 2025
+_FEWEST_POINTED = 20  # of so many real decimals, some would have lost a trailing zero
 _SAMPLE_VALUES = 2_000  # enough to tell what most of a column holds
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY_AND_MONTH = r"(\d{1,2})[-/.](\d{1,2})[-/.](?:\d{4}|\d\d)"
@@ -79,6 +80,8 @@ class _Text:
             )
         unreadable = pd.to_numeric(text, errors="coerce").isna()
         if unreadable.any():
+            if self.rows[unreadable.index[unreadable]].sum() == 1 and unreadable.get(self.codes[0]):
+                remedy = "Correct or empty it, or remove the row if it belongs to the header"
             self.refuse(unreadable, Message("is not a number. {remedy}", remedy=remedy))
         return self.by_row(text.astype(float))  # unlike to_numeric, this rounds correctly
 
@@ -144,11 +147,11 @@ class _Text:
 
 def has_thousands_points(text: pd.Series) -> bool:
     """Whether values look like 987 and 1.234: many with three decimals, the rest with none."""
-    if not text.head(50).str.fullmatch(_POINT_GROUPED).all():
+    if not text.head(_FEWEST_POINTED).str.fullmatch(_POINT_GROUPED).all():  # a quick way out
         return False
     pointed = text.str.contains(".", regex=False)
     return (
-        text[pointed].nunique() >= 20
+        text[pointed].nunique() >= _FEWEST_POINTED
         and not pointed.all()
         and text.str.fullmatch(_POINT_GROUPED).all()
     )

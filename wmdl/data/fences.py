@@ -8,10 +8,11 @@ from wmdl.data.thinning import spread
 
 # The learners scale a column by its spread, which a value this far out would set on its own.
 WILD_IN_CENTRAL_RANGES = 20
-ROWS_FOR_CENTRAL_RANGE = 5_000
+ROWS_FOR_CENTRAL_RANGE = 5_000  # enough for two deciles
 # An outcome is cut off if it lies this many times the others' range beyond them all.
 GAP_IN_RANGES = 5
 FALSE_ALARM = 1e-4  # the chance that a real heavy tail leaves a gap that is taken as wild
+FEWEST_IN_TAIL = 20  # with fewer values, a tail is too uncertain to rule out any gap
 _CODE = re.compile(r"-?(9+(\.9+)?|9+[78]|88+|77+)")
 
 
@@ -80,6 +81,6 @@ def _chance_of_gap(ordered: np.ndarray, beyond: float) -> float:
     """
     centre = min(np.median(ordered), ordered[ordered < ordered[-1]][-1])
     above = np.log(ordered[ordered > centre] - centre)
-    tail = above[-max(20, len(above) // 5) :]
+    tail = above[-max(FEWEST_IN_TAIL, len(above) // 5) :]  # the top tenth of all rows
     gap, spacings = np.log(beyond - centre) - tail[-1], (tail - tail[0]).sum()
     return float((spacings / (spacings + gap)) ** (len(tail) - 1))

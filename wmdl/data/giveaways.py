@@ -20,7 +20,8 @@ from wmdl.exceptions import Argument, DataError
 # Two arms of ten change so often in random order, and are sorted by chance once in 100,000 times.
 FEWEST_CHANGES = 9
 SLIPS = 0.05  # the share of the arm's variance that slips in a copy of it may leave unexplained
-ROWS_TO_CHECK = 20_000
+ROWS_TO_CHECK = 20_000  # enough to hold 20 rows of an arm of one in a thousand
+ROWS_AT_FIRST_LOOK = 500  # these rule out most columns, which spares sorting all rows
 ROWS_OF_A_CLUSTER = 10  # so few cannot make a covariate of clusters or periods look like a copy
 MANY_VALUES = 20  # a column with more is a measurement, whose ties come from rounding
 
@@ -32,6 +33,9 @@ class _View(NamedTuple):
     values: np.ndarray
     ordered: bool  # False for the levels of a category
 
+    def take(self, part: np.ndarray | slice) -> "_View":
+        return _View(self.rows[part], self.values[part], self.ordered)
+
 
 def refuse_giveaways(data: Dataset, covariates: list[Covariate]) -> None:
     """Raise an error that names the first column that is a copy of the arm or of the outcome."""
@@ -42,7 +46,8 @@ def refuse_giveaways(data: Dataset, covariates: list[Covariate]) -> None:
     for covariate in covariates:
         name = covariate.column.name
         column = shown(name if isinstance(name, str) else f"x{name}")
-        if any(_gives_arm(view, treated, data) for view in _views(covariate, for_arm)):
+        views = list(_views(covariate, for_arm))
+        if any(_gives_arm(view, treated, data) for view in views):
             raise DataError(
                 "Column {column} gives away the arm, so no rows that are alike in it can be "
                 "compared. Leave it out if it records the treatment. If whole clusters were "
@@ -50,7 +55,8 @@ def refuse_giveaways(data: Dataset, covariates: list[Covariate]) -> None:
                 column=column,
                 groups=Argument("groups"),
             )
-        if any(_gives_outcome(view, rank, data) for view in _views(covariate, for_outcome)):
+        views = views if for_outcome is for_arm else list(_views(covariate, for_outcome))
+        if any(_gives_outcome(view, rank, data) for view in views):
             raise DataError(
                 "Column {column} gives away the outcome: it is a copy or a transform of it. "
                 "Leave it out, since covariates must be measured before treatment.",
@@ -58,11 +64,20 @@ def refuse_giveaways(data: Dataset, covariates: list[Covariate]) -> None:
             )
 
 
+def _ruled_out(view: _View, answer: np.ndarray, data: Dataset) -> bool:
+    """Whether the answer does not follow the column in any source, at a first look."""
+    some = view.take(slice(ROWS_AT_FIRST_LOOK))
+    changes, expected = _changes(some, answer[some.rows], data.source[some.rows])
+    return expected.sum() >= FEWEST_CHANGES and (2 * changes >= expected).all()
+
+
 def _gives_arm(view: _View, treated: np.ndarray, data: Dataset) -> bool:
     """Whether the column separates the arms wherever it varies, and is no real covariate.
 
     A real one may separate them in a source that was not randomised. That is a lack of overlap.
     """
+    if _ruled_out(view, treated, data):
+        return False
     source, arm, p = (values[view.rows] for values in (data.source, treated, data.known_propensity))
     changes, expected = _changes(view, arm, source)
     # A known propensity near 0 or 1 makes changes rare by design. Where it is unknown, this is NaN.
@@ -86,11 +101,13 @@ def _gives_arm(view: _View, treated: np.ndarray, data: Dataset) -> bool:
 
 def _gives_outcome(view: _View, rank: np.ndarray, data: Dataset) -> bool:
     """Whether the outcome follows the column without exception, as it follows no baseline."""
+    if _ruled_out(view, rank, data):
+        return False
     if view.ordered and not data.binary and len(np.unique(view.values)) > MANY_VALUES:
         # Order the ties as the outcome does, so that a rounded copy shows too.
         own = rank[view.rows]
         order = np.argsort(own * np.sign((own - own.mean()) @ view.values))
-        view = _View(view.rows[order], view.values[order], view.ordered)
+        view = view.take(order)
     changes, expected = _changes(view, rank[view.rows], data.source[view.rows])
     return expected.sum() >= FEWEST_CHANGES and np.allclose(changes, 0)
 

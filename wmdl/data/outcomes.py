@@ -12,7 +12,7 @@ from wmdl.exceptions import DataError, DataWarning, Message
 
 # Real noise differs up to about tenfold between sources; twice that is taken as other units.
 MOST_SPREAD_RATIO = 20
-FEWEST_VALUES_FOR_SPREAD = 20
+FEWEST_VALUES_FOR_SPREAD = 20  # with fewer, a skewed outcome can have almost any spread
 # The log of a spread from m skewed outcomes is right to within about this, over the root of m.
 SPREAD_ERROR = 4
 

@@ -11,7 +11,7 @@ from scipy.stats import binom
 from wmdl.data.encoding import Covariate
 from wmdl.exceptions import Argument, DataWarning
 
-FALSE_ALARM = 1e-6
+FALSE_ALARM = 1e-6  # the chance of taking ties for copies
 # Covariates that predict the arm and the outcome make tied rows agree more often than chance, but
 # only copies close this share of the way from chance to always.
 AGREEMENT_OF_COPIES = 0.8

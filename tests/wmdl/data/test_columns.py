@@ -43,6 +43,7 @@ def test_python_objects_are_numbers():
     [
         (["1", "2", "<5"], "row 2: '<5' is not a number"),
         (["1", "1", "1", "two"], "row 3: 'two' is not a number"),
+        (["years", "61", "47"], "row 0: 'years' is not a number.* belongs to the header"),
         (["12%", "13%"], "row 0: '12%' is not a number"),
         (["$12", "$13"], r"row 0: '\$12' is not a number"),
         ([f"{kg} kg" for kg in range(50, 90)], "row 0: '50 kg' is not a number"),
