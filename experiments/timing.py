@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, dataclass, replace
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,7 +21,10 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from wmdl_study.experiments.methods.rivals_extra import require_econml
+from wmdl_study.experiments.contract import Method, Task
+from wmdl_study.experiments.methods.bayesian_trees import BCF
+from wmdl_study.experiments.methods.econml_defaults import DefaultDML
+from wmdl_study.experiments.methods.rivals_extra import require_econml, require_stochtree
 from wmdl_study.scenarios.base import Data
 from wmdl_study.scenarios.paper import Paper
 
@@ -82,15 +86,47 @@ def _econml(estimator: type, threads: int, **settings: Any) -> Fit:
     return fit
 
 
-METHODS = {"WMDL+": wmdl, "CausalForestDML": causal_forest, "NonParamDML": non_param}
+def default_causal_forest(threads: int) -> Fit:
+    return _default_econml("CausalForestDML", n_jobs=threads)
+
+
+def default_linear(threads: int) -> Fit:
+    return _default_econml("LinearDML")
+
+
+def _default_econml(estimator: str, **settings: Any) -> Fit:
+    import_module("econml.dml")  # before the clock starts
+    return _rival(DefaultDML(estimator, settings))
+
+
+def bcf(threads: int) -> Fit:
+    import_module("stochtree")
+    return _rival(BCF())
+
+
+def _rival(method: Method) -> Fit:
+    """A method just as the benchmark runs it."""
+    return lambda data, X_test: 2 * method(Task(data, X_test, "homogeneous", seed=0)).delta
+
+
+METHODS = {
+    "WMDL+": wmdl,
+    "CausalForestDML": causal_forest,
+    "NonParamDML": non_param,
+    "CausalForestDML-default": default_causal_forest,
+    "LinearDML-default": default_linear,
+    "BCF": bcf,
+}
 
 
 def plan(rows: int) -> dict[str, tuple[Size, list[tuple[str, int]]]]:
     """Each case's data, and the methods to run on it with their numbers of threads."""
     base, ours = Size(rows), ("WMDL+", 1)
+    # These grow full random forests, which is too slow for the largest case.
+    defaults = [("CausalForestDML-default", 1), ("LinearDML-default", 1)]
     return {
-        "small": (Size(3000), 3 * [ours, ("CausalForestDML", 1)]),
-        "base": (base, [ours, ("NonParamDML", 1)]),
+        "small": (Size(3000), 3 * [ours, ("CausalForestDML", 1), *defaults, ("BCF", 1)]),
+        "base": (base, [ours, ("NonParamDML", 1), defaults[1]]),
         "sources": (replace(base, sources=100), [ours]),
         "covariates": (replace(base, covariates=40), [ours]),
         "rows": (replace(base, rows=10 * rows), [ours, ("WMDL+", 2), ("NonParamDML", 1)]),
@@ -126,7 +162,7 @@ def machine() -> dict[str, Any]:
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
     names = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
-    libraries = ("wmdl", "econml", "lightgbm", "scikit-learn", "numpy")
+    libraries = ("wmdl", "econml", "stochtree", "lightgbm", "scikit-learn", "numpy")
     return {
         "processor": next(names, platform.machine()),
         "cores": joblib.cpu_count(),
@@ -164,6 +200,7 @@ def main() -> None:
         parser.error(f"--rows must be at least 1000, to fill 100 sources; got {arguments.rows}")
     try:
         require_econml()
+        require_stochtree()
     except ModuleNotFoundError as error:
         parser.error(str(error))
     arguments.folder.mkdir(parents=True, exist_ok=True)

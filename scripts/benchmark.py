@@ -1,44 +1,120 @@
-"""WMDL+ against twelve set-ups of EconML's estimators."""
+"""WMDL+ against the methods that a statistician would pick, on problems drawn at random."""
 
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
 from scipy.stats import gmean
 
 from wmdl_study.experiments.results import Results
-from wmdl_study.scripts import comparisons, overview, ranking, style
+from wmdl_study.scenarios.random_covariates import TABLES
+from wmdl_study.scenarios.random_traits import Traits
+from wmdl_study.scripts import comparisons, handwritten, overview, style
+from wmdl_study.scripts.handwritten import MEAN_GOAL, WORST_GOAL
+from wmdl_study.scripts.ranking import OURS
 
-TITLE = "The default estimator against EconML"
-COLOURS = {
-    "CausalForestDML": style.GREEN,
-    "NonParamDML": style.BLUE,
-    "DRLearner": style.PURPLE,
-    "LinearDML": style.GREY,
-}
-MARKS = {"": "o", "-s": "s", "-t": "^"}
-LOOKS = {
-    name + suffix: (name + suffix, colour, mark)
-    for name, colour in COLOURS.items()
-    for suffix, mark in MARKS.items()
-} | {ranking.OURS: (ranking.OURS, style.RED, "D")}
-MEAN_GOAL, WORST_GOAL = 0.5, 1.1
+TITLE = "The default estimator against its rivals"
+PROBLEM = ["stream", "problem", "n"]
+BEST = "best rival"
 
 
 def draw(results: Results) -> str:
-    """Every MSE over the best peer's, and the goals against what was measured."""
-    table = ranking.against_best(results)
-    if table.empty:
+    """The ratios of MSEs overall and by kind of problem, and every loss."""
+    if not set(PROBLEM) <= set(results.cell_columns):
+        return handwritten.draw(results)  # its older folders name this script
+    mse = results.summary.pivot_table("mse_mean", PROBLEM, "method")
+    rivals = mse.drop(columns=OURS, errors="ignore").dropna(how="all")
+    if rivals.empty:
         return overview.draw(results)
-    figure = ranking.figure(table, LOOKS, "MSE of δ over the best peer's")
-    for blank in (" ", "  "):  # fill the legend's last column, so that each peer keeps its own
-        figure.axes[-1].errorbar([], [], fmt=" ", label=blank)
-    comparisons.add_legend(figure, 5)
-    further = table["group"].isin([ranking.GROUPS["tuning"], ranking.GROUPS["held_out"]])
-    ratio = table.loc[further & (table["method"] == ranking.OURS), "ratio"]
-    goals = ""
-    if len(ratio):
-        goals = (
-            f"Over {len(ratio)} further scenarios the ratio of WMDL+ to the best peer has a "
-            f"geometric mean of **{gmean(ratio):.3g}** (goal: at most {MEAN_GOAL}). It is above "
-            f"{WORST_GOAL} in **{(ratio > WORST_GOAL).sum()}** of them (goal: none)."
-        )
-    caption = "Each peer is run pooled, with the source as a feature (-s) and on the target (-t)"
-    found = ranking.findings(results, table, "peer")
-    return comparisons.page(figure, results, "benchmark", caption, goals, *found)
+    standing = ["## The rivals", style.markdown_table(_standing(rivals))]
+    ours = mse.reindex(index=rivals.index, columns=[OURS])[OURS].dropna()
+    if ours.empty:
+        return "\n\n".join([f"{OURS} has no rows here.", *standing])
+
+    traits = pd.DataFrame([asdict(Traits.draw(*key)) for key in ours.index], ours.index)
+    against = rivals.assign(**{BEST: rivals.min(axis=1)}).loc[ours.index, [BEST, *rivals]]
+    ratios = against.rdiv(ours, axis=0)
+    kinds = _kinds(traits)
+    losses = traits.assign(**{BEST: rivals.idxmin(axis=1)}, ratio=ratios[BEST]).query("ratio > 1")
+    losses = losses.sort_values("ratio", ascending=False).reset_index("problem")
+    caption = f"The MSE of {OURS} over the best rival's: a dot a problem, and their geometric mean"
+    parts = [
+        _headline(ratios[BEST], len(rivals)),
+        style.save(_figure(ratios[BEST], kinds), results.folder, "benchmark", caption),
+        f"{caption}.",
+        "## By kind of problem",
+        f"Geometric means of the MSE of {OURS} over each rival's. Below 1, {OURS} is better.",
+        style.markdown_table(_by_kind(ratios, kinds), digits=2),
+        "## Losses",
+        style.markdown_table(losses) if len(losses) else "None.",
+    ]
+    return "\n\n".join([*parts, *standing])
+
+
+def _headline(ratio: pd.Series, problems: int) -> str:
+    span = np.exp(np.log(ratio).mean() + np.array([-2, 2]) * np.log(ratio).sem())
+    error = f"two standard errors span {span[0]:.2f} to {span[1]:.2f}; " if len(ratio) > 1 else ""
+    return comparisons.bullets(
+        [
+            f"On {len(ratio)} of {problems} problems, the MSE of {OURS} over that of each "
+            f"problem's best rival has a geometric mean of **{gmean(ratio):.3g}** "
+            f"({error}goal: at most {MEAN_GOAL}).",
+            f"It is above {WORST_GOAL} in **{(ratio > WORST_GOAL).sum()}** of them (goal: none), "
+            f"and at most {ratio.max():.3g}.",
+            "The best rival is chosen after the fact on the same replicates, which favours the "
+            "rivals. With few replicates, one problem's ratio is noisy.",
+        ]
+    )
+
+
+def _kinds(traits: pd.DataFrame) -> pd.DataFrame:
+    """The traits in a few classes each."""
+
+    def classes(column: str, ends: list[float], labels: list[str]) -> pd.Series:
+        return pd.cut(traits[column], [-np.inf, *ends, np.inf], labels=labels)
+
+    return traits[["family", "link", "effect", "design"]].assign(
+        rotated=traits["rotated"].map({True: "yes", False: "no"}),
+        covariates=traits["covariates"].replace(list(TABLES), "real"),
+        rows=classes("n", [999, 2999], ["under 1,000", "1,000 to 2,999", "3,000 or more"]),
+        SNR=classes("snr", [0.1, 1], ["up to 0.1", "0.1 to 1", "over 1"]),
+        sources=classes("sources", [1, 6], ["1", "2 to 6", "7 or more"]),
+        gap=classes("gap", [0], ["none", "some"]),
+    )
+
+
+def _by_kind(ratios: pd.DataFrame, kinds: pd.DataFrame) -> pd.DataFrame:
+    groups = {"all": ratios} | {
+        f"{trait}: {kind}": rows
+        for trait in kinds
+        for kind, rows in ratios.groupby(kinds[trait], observed=True)
+    }
+    return pd.DataFrame(
+        {"kind": name, "problems": len(rows), **np.exp(np.log(rows).mean())}
+        for name, rows in groups.items()
+    )
+
+
+def _standing(rivals: pd.DataFrame) -> pd.DataFrame:
+    excess = np.exp(np.log(rivals.div(rivals.min(axis=1), axis=0)).mean())
+    columns = {
+        "problems": rivals.count(),
+        "best in": rivals.idxmin(axis=1).value_counts().reindex(rivals.columns, fill_value=0),
+        "MSE over the best rival's, geometric mean": excess,
+    }
+    return pd.DataFrame(columns).loc[excess.sort_values().index].reset_index(names="rival")
+
+
+def _figure(ratio: pd.Series, kinds: pd.DataFrame) -> Figure:
+    figure, axes = style.panels(2, 2, height=4.6, sharex=True)
+    for panel, trait in zip(axes, ["family", "link", "design", "SNR"], strict=True):
+        for kind, values in ratio.groupby(kinds[trait], observed=True):
+            panel.plot(values, [kind] * len(values), "o", color=style.GREY, alpha=0.5)
+            panel.plot([gmean(values)], [kind], "D", color=style.RED, markersize=6)
+        panel.axvline(1, color=style.BLACK, linewidth=0.8, zorder=0)
+        panel.set_title(f"By {trait}", loc="left")
+        panel.invert_yaxis()
+    style.log_scale(axes[-1], "x")
+    figure.supxlabel(f"MSE of {OURS} over the best rival's", fontsize="medium")
+    return figure

@@ -26,5 +26,5 @@ def draw(results: Results) -> str:
         if method != ranking.OURS
     }
     found = [comparisons.findings(each), *ranking.findings(results, table, "competitor")]
-    caption = "The competitors on the benchmark's scenarios and on the paper's design"
+    caption = "The competitors on the handwritten scenarios and on the paper's design"
     return comparisons.page(figure, results, "competitors", caption, *found)

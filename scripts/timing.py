@@ -19,16 +19,17 @@ def goals(timings: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for case, peer in timings.loc[timings["method"] != "WMDL+", KEYS[:2]].drop_duplicates().values:
         ratio = ours.loc[case] / median.loc[case, peer, 1]
-        rows.append((f"{size[case]}: time over {peer}'s", 0.5, ratio["seconds"]))
+        limit = 0.2 if peer == "BCF" else 0.5
+        rows.append((f"{size[case]}: time over {peer}'s", limit, ratio["seconds"]))
         rows.append((f"{size[case]}: MSE over {peer}'s", 1.0, ratio["mse"]))
-    rows.append((f"{size['rows']}: peak memory in GB", 1.5, ours.loc["rows", "peak_mb"] / 1000))
-    for case in ("rows", "sources", "covariates"):
+    rows.append((f"{size['rows']}: peak memory in GB", 1.0, ours.loc["rows", "peak_mb"] / 1000))
+    for case, limit in {"rows": 10.0, "sources": 4.0, "covariates": 10.0}.items():
         ratio = ours.loc[case] / ours.loc["base"]
-        rows.append((f"Ten times the {case}: growth of time", 10.0, ratio["seconds"]))
+        rows.append((f"Ten times the {case}: growth of time", limit, ratio["seconds"]))
         rows.append((f"Ten times the {case}: growth of peak memory", 10.0, ratio["peak_mb"]))
     threaded = median.loc["rows", "WMDL+", 2]
     speed = threaded["seconds"] / ours.loc["rows", "seconds"]
-    rows.append((f"{size['rows']}: time with n_jobs=2 over n_jobs=1", 0.8, speed))
+    rows.append((f"{size['rows']}: time with n_jobs=2 over n_jobs=1", 1 / 1.7, speed))
     rows.append(("Largest change of a prediction with n_jobs=2", 0.0, threaded["difference"]))
     table = pd.DataFrame(rows, columns=["WMDL+", "goal, at most", "measured"])
     met = table["measured"] <= table["goal, at most"]

@@ -54,7 +54,7 @@ def imported(folder):
     ("folder", "requirements"),
     [
         ("wmdl", PLAIN),
-        ("scenarios", PLAIN),
+        ("scenarios", EVERY),
         ("scripts", PLAIN),
         ("experiments", EVERY),
         ("tests", EVERY),

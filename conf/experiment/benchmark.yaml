@@ -1,29 +1,16 @@
 # @package _global_
-# WMDL+ against EconML. A suffix -s adds the source as a feature; -t fits the target alone.
+# WMDL+ against the methods that a statistician would pick, on problems drawn at random.
+# This stream is for the report alone. Try changes to the estimator on experiment=tuning.
 name: benchmark
 exhibits: wmdl_study.scripts.benchmark
-replicates: 10
-draws: null
-methods:
-  - WMDL+
-  - CausalForestDML
-  - CausalForestDML-s
-  - CausalForestDML-t
-  - NonParamDML
-  - NonParamDML-s
-  - NonParamDML-t
-  - DRLearner
-  - DRLearner-s
-  - DRLearner-t
-  - LinearDML
-  - LinearDML-s
-  - LinearDML-t
-# Outside the paper's design, fusion only labels the scenario: no method here is told it.
+replicates: 2
+draws: 1
+methods: [WMDL+, BART, BCF, GLM, CausalForestDML-default, LinearDML-default]
+# Fusion is only a label here: each problem draws how far its sources agree.
 grid:
-  - scenario: [smooth, steps, linear, constant, wide, shift, confounded, zero, costs]
-    fusion: homogeneous
-    n: 4000
-  - scenario: [many_sites, misleading, binary, trial_and_registries, drift, conversion]
-    fusion: heterogeneous
-    n: 4000
-  - {scenario: [I, II], fusion: [homogeneous, heterogeneous], n: 3000}
+  - &block {scenario: random, fusion: heterogeneous, stream: 2, n: 300, problem: [0, 1, 2, 3, 4]}
+  - {<<: *block, n: 600, problem: [5, 6, 7, 8, 9, 10, 11, 12, 13]}
+  - {<<: *block, n: 1200, problem: [14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25]}
+  - {<<: *block, n: 2500, problem: [26, 27, 28, 29, 30, 31, 32, 33, 34]}
+  - {<<: *block, n: 5000, problem: [35, 36, 37, 38]}
+  - {<<: *block, n: 30000, problem: 39}

@@ -1,7 +1,7 @@
 # @package _global_
-# WMDL+ against three newer multi-source learners, on the benchmark's data sets.
+# WMDL+ against three newer multi-source learners, on the handwritten scenarios.
 defaults:
-  - benchmark
+  - handwritten
   - _self_
 
 name: competitors

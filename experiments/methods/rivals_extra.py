@@ -1,11 +1,19 @@
-"""The check for EconML, which a plain install leaves out because the paper does not need it."""
+"""Checks for the rivals' libraries, which a plain install leaves out: the paper needs neither."""
 
 from importlib.util import find_spec
 
 
 def require_econml() -> None:
+    _require("EconML")
+
+
+def require_stochtree() -> None:
+    _require("stochtree")
+
+
+def _require(library: str) -> None:
     """Refuse before any work, without the cost of importing it."""
-    if find_spec("econml") is None:
+    if find_spec(library.lower()) is None:
         raise ModuleNotFoundError(
-            "EconML is not installed. In a clone of wmdl, run: pip install '.[rivals]'"
+            f"{library} is not installed. In a clone of wmdl, run: pip install '.[rivals]'"
         )

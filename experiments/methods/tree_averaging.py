@@ -18,7 +18,7 @@ class TreeAveraging:
     """
 
     trees: int = 100
-    max_features: float = 1 / 3
+    max_features: float = 1.0  # with fewer, many leaves would never be split by source
     min_arm: int = 15
 
     def __call__(self, task: Task) -> Estimate:

@@ -30,13 +30,14 @@ def exhibit(script, folder, methods, mse, **grid):
     return import_module(f"wmdl_study.scripts.{script}").draw(results)
 
 
-def test_the_benchmark_takes_the_best_peer_in_each_scenario(tmp_path):
+@pytest.mark.parametrize("script", ["handwritten", "benchmark"])  # older folders name the second
+def test_the_best_peer_is_taken_in_each_handwritten_scenario(tmp_path, script):
     mse = {
         "smooth": {"WMDL+": 1, "DRLearner": 8, "LinearDML-t": 9},
         "zero": {"WMDL+": 2, "DRLearner": 5, "LinearDML-t": 1},
     }
     text = exhibit(
-        "benchmark", tmp_path, mse["zero"], lambda m, c: mse[c["scenario"]][m], scenario=list(mse)
+        script, tmp_path, mse["zero"], lambda m, c: mse[c["scenario"]][m], scenario=list(mse)
     )
     assert "geometric mean of **0.5**" in text
     assert "above 1.1 in **1** of them" in text
@@ -92,6 +93,7 @@ def test_timing_goals_are_ratios_of_the_right_runs():
     assert table.loc["3,000 rows: time over CausalForestDML's", "measured"] == 0.25
     assert table.loc["1,000,000 rows: time with n_jobs=2 over n_jobs=1", "measured"] == 0.5
     assert table.loc[table["met"] != "yes", "measured"].to_dict() == {
+        "3,000 rows: time over BCF's": 0.25,
         "1,000,000 rows: peak memory in GB": 2.0,
         "Ten times the sources: growth of time": 100.0,
     }

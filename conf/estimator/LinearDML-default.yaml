@@ -1,0 +1,2 @@
+_target_: wmdl_study.experiments.methods.econml_defaults.DefaultDML
+estimator: LinearDML

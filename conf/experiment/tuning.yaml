@@ -1,0 +1,14 @@
+# @package _global_
+# The benchmark on another stream of problems, for trying changes to the estimator.
+defaults:
+  - benchmark
+  - _self_
+
+name: tuning
+grid:
+  - &block {scenario: random, fusion: heterogeneous, stream: 1, n: 300, problem: [0, 1, 2, 3, 4]}
+  - {<<: *block, n: 600, problem: [5, 6, 7, 8, 9, 10, 11, 12, 13]}
+  - {<<: *block, n: 1200, problem: [14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25]}
+  - {<<: *block, n: 2500, problem: [26, 27, 28, 29, 30, 31, 32, 33, 34]}
+  - {<<: *block, n: 5000, problem: [35, 36, 37, 38]}
+  - {<<: *block, n: 15000, problem: 39}

@@ -1,0 +1,3 @@
+_target_: wmdl_study.scenarios.random_problem.RandomProblem
+stream: 0
+problem: 0

@@ -1,0 +1,111 @@
+"""BART and Bayesian causal forests (Hahn, Murray and Carvalho, 2020), from `stochtree`.
+
+Priors and chain lengths are its defaults. The source is a categorical covariate, and a 0/1
+outcome has a probit link.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from wmdl_study.experiments.contract import Estimate, Task
+from wmdl_study.experiments.methods.rival_inputs import Table
+from wmdl_study.experiments.methods.rivals_extra import require_stochtree
+from wmdl_study.experiments.methods.target_rows import is_binary, mean_over_z
+
+
+@dataclass
+class BART:
+    """One sum of trees in the covariates, the estimated propensity and the treatment."""
+
+    def __post_init__(self) -> None:
+        require_stochtree()
+
+    def __call__(self, task: Task) -> Estimate:
+        table = Table.of(task)
+        inputs = _Inputs.of(task, table)
+        covariates, propensity = inputs(table)
+        columns = covariates.assign(propensity=propensity, treated=table.treatment.astype(float))
+        model = _bart(columns, table.y, task.seed)
+
+        def effect(rows: Table) -> np.ndarray:
+            covariates, propensity = inputs(rows)
+            control, treated = (
+                _posterior_mean(model, covariates.assign(propensity=propensity, treated=arm))
+                for arm in (0.0, 1.0)
+            )
+            return treated - control
+
+        return Estimate(mean_over_z(table, effect, task.seed) / 2)
+
+
+@dataclass
+class BCF:
+    """One sum of trees for the prognosis, which sees the propensity, and one for the effect."""
+
+    def __post_init__(self) -> None:
+        require_stochtree()
+
+    def __call__(self, task: Task) -> Estimate:
+        from stochtree import BCFModel
+
+        table = Table.of(task)
+        inputs = _Inputs.of(task, table)
+        covariates, propensity = inputs(table)
+        model, settings = BCFModel(), _settings(table.y, task.seed)
+        treatment = table.treatment.astype(float)
+        model.sample(covariates, treatment, table.y, propensity, general_params=settings)
+        inverse_link = ndtr if is_binary(table.y) else np.asarray
+
+        def effect(rows: Table) -> np.ndarray:
+            covariates, propensity = inputs(rows)
+            draws = model.predict(covariates, np.ones(len(covariates)), propensity)
+            treated = draws["y_hat"]
+            return np.mean(inverse_link(treated) - inverse_link(treated - draws["tau_hat"]), axis=1)
+
+        return Estimate(mean_over_z(table, effect, task.seed) / 2)
+
+
+class _Inputs:
+    """The covariates of any rows, and their propensities from a probit BART."""
+
+    def __init__(self, table: Table, seed: int) -> None:
+        self._sources = range(table.n_sources)
+        self._model = _bart(self._covariates(table), table.treatment.astype(float), seed)
+
+    @classmethod
+    def of(cls, task: Task, table: Table) -> "_Inputs":
+        return task.shared("BART propensity", lambda: cls(table, task.seed))
+
+    def _covariates(self, rows: Table) -> pd.DataFrame:
+        columns = pd.DataFrame(np.hstack([rows.X, rows.Z])).add_prefix("x")
+        if len(self._sources) > 1:
+            columns["source"] = pd.Categorical(rows.source, self._sources)
+        return columns
+
+    def __call__(self, rows: Table) -> tuple[pd.DataFrame, np.ndarray]:
+        covariates = self._covariates(rows)
+        return covariates, _posterior_mean(self._model, covariates)
+
+
+def _settings(y: np.ndarray, seed: int) -> dict[str, Any]:
+    from stochtree import OutcomeModel
+
+    probit = {"outcome_model": OutcomeModel("binary", "probit"), "sample_sigma2_global": False}
+    return {"random_seed": seed} | (probit if is_binary(y) else {})
+
+
+def _bart(columns: pd.DataFrame, y: np.ndarray, seed: int) -> Any:
+    from stochtree import BARTModel
+
+    model = BARTModel()
+    model.sample(columns, y, general_params=_settings(y, seed))
+    return model
+
+
+def _posterior_mean(model: Any, columns: pd.DataFrame) -> np.ndarray:
+    scale = "probability" if model.outcome_model.link == "probit" else "linear"
+    return model.predict(columns, type="mean", terms="y_hat", scale=scale)
