@@ -70,7 +70,7 @@ def trees(x: np.ndarray, rng: np.random.Generator) -> Function:
         low, high = (grow(reaching[side], depth - 1) for side in (values < cut, values >= cut))
         return lambda rows: np.where(rows[:, column] < cut, low(rows), high(rows))
 
-    forest = [grow(x, rng.integers(1, 4)) for _ in range(round(log_uniform(1, 20, rng)))]
+    forest = [grow(x, int(rng.integers(1, 4))) for _ in range(round(log_uniform(1, 20, rng)))]
     return lambda rows: np.sum([tree(rows) for tree in forest], axis=0)
 
 

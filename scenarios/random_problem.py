@@ -41,7 +41,7 @@ class RandomProblem:
     ) -> Sample:
         """Draw `n` rows. The true nuisances are given all that made a row, recorded or not."""
         # The study gives cells of one size the same `rng`, but problems must not share noise.
-        rng = np.random.default_rng([rng.integers(2**63), self.stream, self.problem])
+        rng = np.random.default_rng([int(rng.integers(2**63)), self.stream, self.problem])
         world = self.world(n)
         sizes = world.sizes()
         parts = [

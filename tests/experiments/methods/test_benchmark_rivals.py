@@ -91,4 +91,3 @@ def test_tree_averaging_keeps_sources_apart_among_many_covariates():
     alone = replace(task, data=Data(X[::2], y[::2], treated[::2], source[::2]))
     method = TreeAveraging(trees=20)
     assert method(task).delta.mean() == pytest.approx(method(alone).delta.mean(), abs=0.01)
-    print(method(task).delta.mean(),TreeAveraging(20,1/3)(task).delta.mean())
