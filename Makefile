@@ -43,9 +43,10 @@ lint: $(READY) ## Check style and types
 	for p in conf experiments scenarios scripts; do ln -sfn ../../../$$p build/typing/wmdl_study/$$p; done
 	$(BIN)/mypy
 
-# The study itself knows what is left to do, so it is always asked.
+# The study itself knows what is left to do, so it is always asked. In a clone, it computes the
+# committed rows again and says how far it is from them.
 results/%: $(READY) FORCE
-	$(BIN)/wmdl-study experiment=$* output_dir=$@ $(ARGS)
+	$(BIN)/wmdl-study experiment=$* output_dir=$@ recompute=true set_aside_stale=true $(ARGS)
 
 FORCE:
 

@@ -1,32 +1,43 @@
 """The `wmdl-study` command."""
 
 import logging
+import os
+import re
 import shlex
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import chdir, contextmanager, suppress
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import hydra
 from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
+from hydra.errors import CompactHydraException
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from wmdl_study.experiments.config import Config, StudyError, check_config
+
+if TYPE_CHECKING:
+    from wmdl_study.experiments.runner import Run
 
 log = logging.getLogger(__name__)
 
 # Hydra 1.4 announces changes for 1.5. Naming any class in a config is how plug-ins work here.
 warnings.filterwarnings("ignore", r"(?s).*(version_base parameter|no\s+_execution_whitelist_)")
 ConfigStore.instance().store(name="schema", node=Config)
+OmegaConf.register_new_resolver("expanduser", os.path.expanduser, replace=True)
 
-# The jobs of a sweep in this process leave their drawing and their exit status to the end.
+_USER_ERRORS = (StudyError, OmegaConfBaseException, OSError)
+
+# The jobs of a sweep in this process leave their table, drawing and exit status to the end.
+_tables: dict[Path, str] = {}
 _to_draw: set[Path] = set()
 _failures: list[str] = []
 
@@ -36,7 +47,7 @@ def plain_errors() -> Iterator[None]:
     """Exit with the message alone for a fault that is the user's to mend."""
     try:
         yield
-    except (StudyError, OmegaConfBaseException, OSError) as error:
+    except _USER_ERRORS as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
         print("Interrupted. The same command goes on from here.", file=sys.stderr)
@@ -53,46 +64,89 @@ def _check_script(name: str) -> None:
 
 @hydra.main(config_path="pkg://wmdl_study.conf", config_name="config", version_base="1.3")
 def _job(composed: DictConfig) -> None:
-    with plain_errors():
-        _run(cast(Config, OmegaConf.to_object(composed)))
+    """Run one job. Its failure is told at the end, so that it stops no other job of a sweep."""
+    launcher = HydraConfig.get().runtime.choices["hydra/launcher"]
+    try:
+        # Under hydra.job.chdir too, the paths in a config are relative to where it was typed.
+        with chdir(HydraConfig.get().runtime.cwd):
+            _run(composed, launcher)
+    except _USER_ERRORS as error:
+        _failures.append(str(error))
+    if launcher != "basic":
+        try:
+            _finish()
+        except _USER_ERRORS as error:
+            # Hydra keeps this until all jobs have ended, and then prints its message alone.
+            raise CompactHydraException(f"Error: {error}") from None
 
 
-def _run(config: Config) -> None:
+def _run(composed: DictConfig, launcher: str) -> None:
+    config = cast(Config, OmegaConf.to_object(composed))
     check_config(config)
+    is_sweep = HydraConfig.get().mode == RunMode.MULTIRUN
+    if not is_sweep:
+        _refuse_unused_sweep_settings(launcher)
+    if launcher in ("joblib", "submitit_local") and config.n_jobs < 0:
+        config.n_jobs = 1  # the launcher's jobs already fill this machine
+
+    run = _plan(config, composed)
+    if config.plot:
+        _check_script(config.exhibits)
+    if not is_sweep:
+        run.refuse_if_impossible()
+    folder = Path(config.output_dir).expanduser()
+    results, failed = run.execute(folder, own_rows_only=launcher != "basic")
+    if results:
+        shown = [*results.cell_columns, "method", "replicates", "failed", "mse_mean", "mse_mcse"]
+        table = results.summary[shown].to_string(index=False, max_rows=40, float_format="%.4g")
+        _tables[folder.absolute()] = table
+        if config.plot:
+            _to_draw.add(folder.absolute())
+    if failed:
+        quoted = shlex.quote(str(folder))
+        _failures.append(f"{failed} rows failed. For a traceback: wmdl-replay {quoted} --failed")
+
+
+def _plan(config: Config, composed: DictConfig) -> "Run":
+    """Turn the grid and the command line into cells."""
     # Imported late, so that --help and a misspelt key answer quickly.
-    from wmdl_study.experiments.catalogue import Catalogue
-    from wmdl_study.experiments.grid import plan_cells
-    from wmdl_study.experiments.runner import run_study
+    from wmdl_study.experiments.grid import is_setting, plan_cells
+    from wmdl_study.experiments.runner import Run
+    from wmdl_study.experiments.settings import Settings, setting_key
 
     hydra_config = HydraConfig.get()
-    overridden = [text.lstrip("+").partition("=")[0] for text in hydra_config.overrides.task]
-    catalogue = Catalogue(config, _config_folders())
-    scenario = hydra_config.runtime.choices["scenario"]
-    defaults = catalogue.scenario(scenario, {}) if scenario else {}
+    overrides, choices = list(hydra_config.overrides.task), hydra_config.runtime.choices
+    others = [*hydra_config.overrides.hydra, *(t for t in overrides if not setting_key(t))]
+    settings = Settings(
+        lambda more: hydra.compose("config", others + more, return_hydra_config=True),
+        _config_folders(),
+    )
+    named = {}
+    for key in filter(None, map(setting_key, overrides)):
+        value = choices[key] if key == "learner" else OmegaConf.select(composed, key)
+        is_nested = OmegaConf.is_config(value)
+        named[key] = OmegaConf.to_container(value, resolve=True) if is_nested else value
+
+    overridden = [text.lstrip("+").partition("=")[0] for text in overrides]
+    scenario = choices["scenario"]
+    defaults = settings.catalogue({}).scenario(scenario, {}) if scenario else {}
     parameters = {
         key: value
         for key, value in config.scenario.items()
         if key != "base" and (f"scenario.{key}" in overridden or value != defaults.get(key))
     }
-    plan = plan_cells(config, scenario, parameters)
-    catalogue.check_mentions()
-    if config.plot:
-        _check_script(config.exhibits)
-    launcher = hydra_config.runtime.choices["hydra/launcher"]
-    if launcher in ("joblib", "submitit_local") and config.n_jobs < 0:
-        config.n_jobs = 1  # the launcher's jobs already fill this machine
+    for key in filter(is_setting, parameters):
+        raise StudyError(f"The scenario parameter {key!r} has the name of a setting.")
+    return Run(config, plan_cells(config, scenario, parameters | named), named, settings)
 
-    results, failed = run_study(config, plan, catalogue)
-    shown = [*results.cell_columns, "method", "replicates", "failed", "mse_mean", "mse_mcse"]
-    table = results.summary[shown].to_string(index=False, max_rows=40, float_format="%.4g")
-    log.info("%s", table)
-    if config.plot:
-        _to_draw.add(results.folder)
-    if failed:
-        folder = shlex.quote(str(results.folder))
-        _failures.append(f"{failed} rows failed. For a traceback: wmdl-replay {folder} --failed")
-    if launcher != "basic":
-        _finish()
+
+def _refuse_unused_sweep_settings(launcher: str) -> None:
+    """Hydra ignores its launcher and sweeper in a single run."""
+    if launcher != "basic" or HydraConfig.get().sweeper.get("params"):
+        raise StudyError(
+            "The config sets hydra/launcher or hydra.sweeper.params, which only a sweep uses. "
+            "Add -m, or put `hydra: {mode: MULTIRUN}` in the overlay."
+        )
 
 
 def _config_folders() -> list[Traversable]:
@@ -104,9 +158,11 @@ def _config_folders() -> list[Traversable]:
 
 
 def _finish() -> None:
-    """Draw the exhibits, and raise if a method failed."""
-    failures = _failures.copy()
+    """Show the summary, draw the exhibits, and raise if a job failed."""
+    failures = list(dict.fromkeys(_failures))
     _failures.clear()
+    while _tables:
+        log.info("%s", _tables.popitem()[1])
     while _to_draw:
         from wmdl_study.experiments.exhibits import draw_exhibits
 
@@ -115,8 +171,17 @@ def _finish() -> None:
         raise StudyError("\n".join(failures))
 
 
+def _for_hydra(argument: str) -> str:
+    """Spell two kinds of override as Hydra needs them."""
+    # Hydra cannot tell whether a swept scenario has a key. Building the scenario checks it.
+    argument = re.sub(r"^\+?(?=scenario\.\w+=)", "++", argument)
+    # Its grammar takes a tilde only within quotes.
+    return re.sub(r"^([\w.+]+)=(~[^,']*)$", r"\1='\2'", argument)
+
+
 def main() -> None:
     """Run the command line."""
-    _job()
+    sys.argv = list(map(_for_hydra, sys.argv))
     with plain_errors():
+        _job()
         _finish()

@@ -1,4 +1,4 @@
-"""Scenarios and methods by name: their YAML files, and the variants that a config defines."""
+"""Scenarios, methods and metrics by name: their YAML files, and a config's variants."""
 
 from collections.abc import Mapping, Sequence
 from importlib.resources.abc import Traversable
@@ -17,7 +17,7 @@ class Catalogue:
     """Look names up in the config folders; of two files with one name, the first folder's wins."""
 
     def __init__(self, config: Config, folders: Sequence[Traversable]) -> None:
-        self._config = config
+        self.config = config
         self._files = {
             group: {
                 file.name.removesuffix(".yaml"): file
@@ -26,7 +26,7 @@ class Catalogue:
                 for file in (folder / group).iterdir()
                 if file.name.endswith(".yaml")
             }
-            for group in ("scenario", "estimator")
+            for group in ("scenario", "estimator", "metric")
         }
 
     def scenario(self, name: str, parameters: Mapping[str, Any]) -> Spec:
@@ -35,12 +35,16 @@ class Catalogue:
 
     def method(self, name: str) -> Spec:
         """The method's spec: its file, changed by its entry under `estimators`."""
-        return self._unfold("estimator", name, self._config.estimators)
+        return self._unfold("estimator", name, self.config.estimators)
+
+    def metric(self, name: str) -> Spec:
+        """The metric's spec."""
+        return self._unfold("metric", name, {})
 
     def check_mentions(self) -> None:
         """Refuse a misspelt name under `estimators` or `only`, which would else do nothing."""
-        names = [*self._config.estimators]
-        for block in self._config.grid:
+        names = [*self.config.estimators]
+        for block in self.config.grid:
             only = block.get("only", [])
             names += only if isinstance(only, list) else [only]
         for name in names:
@@ -64,7 +68,7 @@ class Catalogue:
 
     def _read(self, file: Traversable) -> Spec:
         spec = OmegaConf.create(file.read_text("utf-8"))
-        root = OmegaConf.create({"learner": self._config.learner, "spec": spec})
+        root = OmegaConf.create({"learner": self.config.learner, "spec": spec})
         return cast(Spec, OmegaConf.to_container(root.spec, resolve=True, throw_on_missing=True))
 
 

@@ -4,19 +4,18 @@ No two processes share a file, and nothing is ever rewritten. A kill or a full d
 tear a file's last line, which then fails to parse and is computed again.
 """
 
-import glob
 import json
 import os
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 from uuid import uuid4
 
-import duckdb
-import pandas as pd
+from wmdl_study.experiments.replicate import Row
 
-KEY = ["fingerprint", "replicate"]
-_EMPTY = {"fingerprint": "str", "replicate": "int64", "status": "str"}
+INHERITED = "inherited"  # true of a row that was read from replicates.csv, not computed here
+
+Rows = defaultdict[str, dict[int, Row]]  # by fingerprint, then by replicate
 
 
 class Checkpoints:
@@ -26,25 +25,29 @@ class Checkpoints:
         self._folder = folder
         self._own_file = folder / f"{uuid4().hex}.jsonl"
 
-    def append(self, rows: Iterable[dict[str, Any]]) -> None:
+    def append(self, rows: Iterable[Row]) -> None:
         """Put rows on the disk."""
-        with self._own_file.open("a", encoding="utf-8") as file:
-            file.writelines(json.dumps(row) + "\n" for row in rows)
-            file.flush()
-            os.fsync(file.fileno())
+        if lines := [json.dumps(row) + "\n" for row in rows]:
+            with self._own_file.open("a", encoding="utf-8") as file:
+                file.writelines(lines)
+                file.flush()
+                os.fsync(file.fileno())
 
-    def read(self) -> pd.DataFrame:
-        """Return each row once; a success replaces a failure."""
-        rows = pd.DataFrame(columns=list(_EMPTY)).astype(_EMPTY)
-        if files := [glob.escape(str(path)) for path in sorted(self._folder.glob("*.jsonl"))]:
-            with duckdb.connect() as database:
-                found = database.execute(
-                    "FROM read_ndjson(?, ignore_errors = true, sample_size = -1, "
-                    "maximum_sample_files = -1, field_appearance_threshold = 0, "
-                    "map_inference_threshold = -1)",
-                    [files],
-                ).df()
-            if "fingerprint" in found:
-                found = found.dropna(subset="fingerprint")
-                rows = found.astype(dict.fromkeys(["replicate", "draw", "seed"], "int64"))
-        return rows.sort_values("status", key=lambda s: s != "ok").drop_duplicates(KEY)
+    def read(self) -> Rows:
+        """Return the best version of each row."""
+        rows: Rows = defaultdict(dict)
+        for path in sorted(self._folder.glob("*.jsonl")):
+            for line in path.read_bytes().splitlines():
+                try:
+                    row = json.loads(line)
+                except ValueError:
+                    continue
+                known = rows[row["fingerprint"]]
+                number = row["replicate"]
+                known[number] = max(known.get(number, row), row, key=_merit)
+        return rows
+
+
+def _merit(row: Row) -> tuple[bool, bool, int, int]:
+    """Prefer a success, then a row computed here, then the one that was last added to."""
+    return row["status"] == "ok", not row.get(INHERITED), row.get("revision", 0), len(row)

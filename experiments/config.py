@@ -26,6 +26,8 @@ class Config:
     methods: list[str] = MISSING
     estimators: dict[str, Any] = field(default_factory=dict)
     learner: Any = None  # Hydra lets misspelt keys into a field typed as a dict
+    metrics: list[str] = MISSING
+    store_predictions: bool = MISSING
     replicates: int = MISSING
     draws: int | None = None
     n_test: int = MISSING
@@ -34,16 +36,15 @@ class Config:
     backend: Any = None
     output_dir: str = MISSING
     set_aside_stale: bool = MISSING
+    recompute: bool = MISSING
     exhibits: str = MISSING
+    against: str | None = None
     plot: bool = MISSING
 
 
 def check_config(config: Config) -> None:
     """Refuse impossible values, by name."""
     check_count("replicates", config.replicates)
-    check_count("n_test", config.n_test)
-    if config.draws is not None:
-        check_count("draws", config.draws)
     if config.n_jobs == 0:
         raise StudyError("n_jobs=0 is impossible: give a number of processes, or -1 for all cores.")
     if not config.methods:

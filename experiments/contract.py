@@ -1,4 +1,4 @@
-"""What the study asks of a method."""
+"""What the study asks of a method and of a metric."""
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from wmdl_study.scenarios.base import Data, Truth
+from wmdl_study.scenarios.base import Data, Sample, Truth
 
 T = TypeVar("T")
 
@@ -32,15 +32,26 @@ class Task:
 
 @dataclass(frozen=True)
 class Estimate:
-    """A method's answer. Intervals are scored against the scenario's estimands of that name."""
+    """A method's answer. Intervals are scored against the scenario's estimands of that name.
+
+    A scalar's estimate and standard error, if left out, are those of a normal 95% interval.
+    """
 
     delta: np.ndarray  # half the CATE, at X_test
     intervals: Mapping[str, tuple[Any, Any]] = field(default_factory=dict)
     p_values: Mapping[str, float] = field(default_factory=dict)
     extras: Mapping[str, float] = field(default_factory=dict)  # recorded as extra_<name>
+    estimates: Mapping[str, float] = field(default_factory=dict)
+    std_errors: Mapping[str, float] = field(default_factory=dict)
 
 
 class Method(Protocol):
     """An estimator in the study."""
 
     def __call__(self, task: Task) -> Estimate: ...
+
+
+class Metric(Protocol):
+    """One number that says how good an estimate is."""
+
+    def __call__(self, estimate: Estimate, sample: Sample) -> float: ...

@@ -3,31 +3,60 @@
 import argparse
 import logging
 import re
+import shutil
 import sys
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import ModuleType
 
 from wmdl_study.experiments.app import plain_errors
 from wmdl_study.experiments.config import StudyError
+from wmdl_study.experiments.grid import is_setting
+from wmdl_study.experiments.pages import read_page, write_page
 from wmdl_study.experiments.results import Results, read_results
-from wmdl_study.experiments.store import folder_lock
+from wmdl_study.experiments.store import Store
 
-log = logging.getLogger(__name__)
-
-GENERATED = "<!-- Written by wmdl-exhibits from the CSVs; edits are lost. -->\n\n"
+OVERVIEW = "wmdl_study.scripts.overview"
+DATA_FILES = ("replicates.csv", "summary.csv", "run.json")
 
 
 def draw_exhibits(folder: Path, script: str | None = None) -> None:
-    """Run the folder's script, a module with `TITLE` and `draw(results) -> Markdown`."""
-    with folder_lock(folder):
+    """Run the folder's script, a module with `TITLE` and `draw(results) -> Markdown`.
+
+    The rows of a run that is unfinished or still going are published first.
+    """
+    store = Store(folder)
+    with store.lock, TemporaryDirectory() as scratch:
+        store.publish()
         results = read_results(folder)
-        script = script or results.run["config"]["exhibits"]
-        try:
-            module = import_module(script)
-        except ModuleNotFoundError as error:
-            raise StudyError(f"Cannot import the exhibit script {script}: {error}.") from error
-        body = module.draw(results).strip() if results.summary["replicates"].any() else ""
-        _write_page(folder, f"# {module.TITLE}\n\n{body}\n\n{_footer(results)}\n")
+        module = _import_script(script or _script_of(results))
+        # It draws on a copy, so that its files are known before any of them replaces another.
+        for name in DATA_FILES:
+            shutil.copy(folder / name, scratch)
+        copy = replace(results, folder=Path(scratch))
+        body = module.draw(copy).strip() if results.summary["replicates"].any() else ""
+        drawn = {
+            path.relative_to(scratch).as_posix(): path
+            for path in sorted(Path(scratch).rglob("*"))
+            if path.is_file() and path.name not in DATA_FILES
+        }
+        write_page(folder, f"# {module.TITLE}\n\n{body}\n\n{_footer(results)}\n", drawn)
+
+
+def _script_of(results: Results) -> str:
+    script = results.run["config"]["exhibits"]
+    # The package's other exhibits each know one design, and would pool the values of a setting.
+    is_ours = script.startswith("wmdl_study.scripts.")
+    return OVERVIEW if is_ours and any(map(is_setting, results.cell_columns)) else script
+
+
+def _import_script(script: str) -> ModuleType:
+    try:
+        return import_module(script)
+    except ModuleNotFoundError as error:
+        raise StudyError(f"Cannot import the exhibit script {script}: {error}.") from error
 
 
 def write_index(root: Path) -> None:
@@ -35,31 +64,24 @@ def write_index(root: Path) -> None:
     pages = sorted(root.glob("*/README.md"), key=lambda page: (page.parent.name != "paper", page))
     contents, sections = [], []
     for page in pages:
-        name, text = page.parent.name, page.read_text("utf-8").removeprefix(GENERATED)
+        name, text = page.parent.name, read_page(page)
         contents.append(f"- [{text.splitlines()[0].lstrip('# ')}](#{name})")
         text = re.sub(r"\]\((?!#|\w+:)", f"]({name}/", text)
         sections.append(f'<a id="{name}"></a>\n\n' + re.sub(r"(?m)^(#+ )", r"#\1", text))
-    _write_page(root, "\n".join(["# Results\n", *contents, "", *sections]))
+    write_page(root, "\n".join(["# Results\n", *contents, "", *sections]), {})
 
 
 def _footer(results: Results) -> str:
     summary = results.summary
     counts = summary["replicates"] + summary["failed"]
     replicates = " to ".join(map(str, sorted({counts.min(), counts.max()})))
+    seconds = results.replicates.drop_duplicates(["fingerprint", "replicate"])["seconds"].sum()
     return (
         f"{replicates} replicates a cell and method; {summary['failed'].sum()} of {counts.sum()} "
-        f"fits failed; {results.replicates['seconds'].sum() / 60:.1f} CPU minutes in all. "
+        f"fits failed; {seconds / 60:.1f} CPU minutes in all. "
         "Data: [summary.csv](summary.csv), [replicates.csv](replicates.csv). "
         "Settings and versions: [run.json](run.json)."
     )
-
-
-def _write_page(folder: Path, text: str) -> None:
-    page = folder / "README.md"
-    if page.exists() and not page.read_bytes().startswith(GENERATED.strip().encode()):
-        raise StudyError(f"{page} was not written by wmdl-exhibits: move it, then draw again.")
-    page.write_text(GENERATED + text, "utf-8")
-    log.info("Wrote %s", page)
 
 
 def main() -> None:
@@ -70,12 +92,12 @@ def main() -> None:
     parser.add_argument("--config-dir", help="the folder that holds a script of your own")
     arguments = parser.parse_args()
     logging.basicConfig(format="%(message)s")
-    log.setLevel(logging.INFO)
+    logging.getLogger("wmdl_study").setLevel(logging.INFO)
     if arguments.config_dir:
         sys.path.append(arguments.config_dir)
-    root = arguments.folder
+    root = arguments.folder.expanduser()
     with plain_errors():
-        if (root / "run.json").exists():
+        if (root / "run.json").exists() or (root / "checkpoints/manifest.json").exists():
             draw_exhibits(root, arguments.script)
         elif runs := sorted(root.glob("*/run.json")):
             for run in runs:

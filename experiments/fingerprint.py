@@ -1,8 +1,6 @@
 """The code behind a scenario or method: our modules and plug-ins by hash, libraries by version."""
 
 import ast
-import hashlib
-import json
 import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -12,18 +10,9 @@ from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from typing import Any
 
+from wmdl_study.experiments.hashing import digest
+
 PROJECT = ("wmdl", "wmdl_study")
-
-
-def digest(value: Any) -> str:
-    """A short hash of anything that JSON can hold. As in Python, 1.0 equals 1."""
-    uniform = json.loads(json.dumps(value), parse_float=_whole_if_possible)
-    return hashlib.sha256(json.dumps(uniform, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def _whole_if_possible(text: str) -> float:
-    number = float(text)
-    return int(number) if number.is_integer() else number
 
 
 def targets(spec: Any) -> Iterator[str]:

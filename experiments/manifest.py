@@ -1,105 +1,124 @@
-"""What the rows of a folder were computed from: settings, configs and code."""
+"""What the rows of a folder were computed from: settings, configs, data and code."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
-from wmdl_study.experiments import replicate
-from wmdl_study.experiments.catalogue import Catalogue, Spec
 from wmdl_study.experiments.config import StudyError
-from wmdl_study.experiments.fingerprint import code_versions, digest, targets
-from wmdl_study.experiments.grid import CELL_COLUMNS, Cell
+from wmdl_study.experiments.definitions import Definition, metric_key
+from wmdl_study.experiments.grid import CELL_COLUMNS, STREAM_SETTINGS, Cell
+from wmdl_study.experiments.hashing import digest
+from wmdl_study.experiments.replicate import Replicate
 
-FORMAT = 1
-
-Definition = dict[str, Any]  # {"config": a spec, "code": the versions of what it runs}
+FORMAT = 2
 
 
-def define(spec: Spec) -> Definition:
-    """Pair a spec with the code that it would run now."""
-    return {"config": spec, "code": code_versions([*targets(spec), replicate.__name__])}
+def replicate_of(cell: Cell, number: int) -> Replicate:
+    """The random streams of one replicate."""
+    streams = {key: cell.settings[key] for key in STREAM_SETTINGS}
+    return Replicate(cell.scenario, cell.fusion, cell.n, number, **streams)
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One method in one cell, which is one row of summary.csv."""
+
+    cell: Cell
+    method: str
+    scenario: Definition
+    estimator: Definition
+
+    @property
+    def label(self) -> tuple[Cell, str]:
+        return self.cell, self.method
+
+    @cached_property
+    def data_mark(self) -> str:
+        """Equal for the entries that see the same data."""
+        streams = {key: self.cell.settings[key] for key in STREAM_SETTINGS}
+        return digest([streams, self.cell.with_settings({}).columns, self.scenario])
+
+    @cached_property
+    def method_mark(self) -> str:
+        """Equal for the entries that run the same method."""
+        return digest([self.method, self.estimator])
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The mark of its rows. Entries that a swept key does not tell apart share their rows."""
+        # The letter keeps CSV readers from taking a fingerprint for a number.
+        return "f" + digest([self.data_mark, self.method_mark])
 
 
 @dataclass(frozen=True)
 class Manifest:
-    """One definition for each cell and method of a folder. Only rows that match it count."""
+    """The entries and metrics of a folder. Only rows that match it count."""
 
-    settings: dict[str, Any]  # seed, draws and n_test
-    cells: dict[Cell, Definition]
-    methods: dict[str, Definition]
+    entries: list[Entry] = field(default_factory=list)
+    metrics: Mapping[str, Definition] = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Manifest":
-        """Read what `to_json` wrote."""
+        """Read what `to_json` wrote, in this release or an earlier one."""
         if record["format"] > FORMAT:
             raise StudyError(f"These results have format {record['format']}: upgrade wmdl.")
-        cells = {Cell.from_columns(cell["columns"]): cell["scenario"] for cell in record["cells"]}
-        return cls(record["settings"], cells, record["methods"])
+        if record["format"] == 1:
+            record = _from_format_1(record)
+        entries = [
+            Entry(
+                replace(Cell.from_columns(cell["columns"]), settings=cell["settings"]),
+                name,
+                cell["scenario"],
+                record["methods"][variant],
+            )
+            for cell in record["cells"]
+            for name, variant in cell["methods"].items()
+        ]
+        return cls(entries, record["metrics"])
 
     def to_json(self) -> dict[str, Any]:
-        """The manifest as plain containers."""
-        cells = [{"columns": c.columns, "scenario": d} for c, d in self.cells.items()]
+        """The manifest as plain containers, with each method's definition written once."""
+        cells: dict[Any, Any] = {}
+        methods: dict[str, Definition] = {}
+        for entry in self.entries:
+            variant = entry.method
+            if methods.setdefault(variant, entry.estimator) != entry.estimator:
+                variant += f"@{entry.method_mark}"
+                methods[variant] = entry.estimator
+            record = {
+                "columns": entry.cell.with_settings({}).columns,
+                "settings": entry.cell.settings,
+                "scenario": entry.scenario,
+                "methods": {},
+            }
+            cell = cells.setdefault((entry.cell, entry.data_mark), record)
+            cell["methods"][entry.method] = variant
         return {
             "format": FORMAT,
-            "settings": self.settings,
-            "cells": cells,
-            "methods": self.methods,
+            "cells": list(cells.values()),
+            "methods": methods,
+            "metrics": self.metrics,
         }
 
     @property
     def cell_columns(self) -> list[str]:
-        """The CSV columns that tell the cells apart."""
-        return CELL_COLUMNS + sorted({key for cell in self.cells for key, _ in cell.parameters})
+        """The CSV columns that tell the cells apart. A setting is one only if it varies."""
+        cells = [entry.cell for entry in self.entries]
+        varied = [
+            key
+            for key in sorted({key for cell in cells for key in cell.settings})
+            if any(c.settings.get(key, ...) != cells[0].settings.get(key, ...) for c in cells)
+        ]
+        return [*CELL_COLUMNS, *sorted({key for c in cells for key in c.parameters}), *varied]
 
-    def fingerprints(self) -> dict[tuple[Cell, str], str]:
-        """The mark that a row of each cell and method must carry."""
-        cells = {c: digest([self.settings, c.columns, d]) for c, d in self.cells.items()}
-        methods = {name: digest([name, d]) for name, d in self.methods.items()}
-        # The letter keeps CSV readers from taking a fingerprint for a number.
-        return {(c, m): "f" + digest([cells[c], methods[m]]) for c in cells for m in methods}
-
-    def replicate(self, cell: Cell, number: int) -> replicate.Replicate:
-        """The random streams of one replicate."""
-        return replicate.Replicate(cell.scenario, cell.fusion, cell.n, number, **self.settings)
-
-    def joined(self, earlier: "Manifest", catalogue: Catalogue) -> "Manifest":
-        """Add the cells and methods of earlier runs, as today's config and code define them."""
-        cells, methods = {}, {}
-        for cell in earlier.cells:
-            with suppress(StudyError):
-                cells[cell] = define(catalogue.scenario(cell.scenario, dict(cell.parameters)))
-        for name in earlier.methods:
-            with suppress(StudyError):
-                methods[name] = define(catalogue.method(name))
-        return Manifest(self.settings, cells | self.cells, methods | self.methods)
-
-    def changes(self, earlier: "Manifest", pairs: Iterable[tuple[Cell, str]]) -> list[str]:
-        """Name what differs from `earlier` for these cells and methods."""
-        lines = list(_differences(earlier.settings, self.settings))
-        for cell, method in pairs:
-            for name, old, new in (
-                (f"scenario {cell.scenario}", earlier.cells[cell], self.cells.get(cell)),
-                (f"method {method}", earlier.methods[method], self.methods.get(method)),
-            ):
-                if new is None:
-                    lines.append(f"{name}: not defined by this command's config")
-                elif new != old:
-                    lines.append(f"{name}: {describe_change(old, new)}")
-        return list(dict.fromkeys(lines))
+    @property
+    def metric_keys(self) -> dict[str, str]:
+        """Each metric's name in the checkpoints."""
+        return {name: metric_key(name, definition) for name, definition in self.metrics.items()}
 
 
-def describe_change(old: Definition, new: Definition) -> str:
-    """Name the config keys and the modules in which two definitions differ."""
-    code = [m for m in old["code"] | new["code"] if old["code"].get(m) != new["code"].get(m)]
-    in_code = [f"other code in {', '.join(code)}"] if code else []
-    return "; ".join([*_differences(old["config"], new["config"]), *in_code])
-
-
-def _differences(old: dict[str, Any], new: dict[str, Any], prefix: str = "") -> Iterator[str]:
-    for key in old | new:
-        was, now = old.get(key), new.get(key)
-        if isinstance(was, dict) and isinstance(now, dict):
-            yield from _differences(was, now, f"{prefix}{key}.")
-        elif was != now:
-            yield f"{prefix}{key} was {was}, is now {now}"
+def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had one value of each setting, and any method could run in any cell."""
+    shared = {"settings": record["settings"], "methods": {name: name for name in record["methods"]}}
+    return record | {"cells": [cell | shared for cell in record["cells"]], "metrics": {}}

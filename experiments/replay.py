@@ -5,47 +5,51 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from wmdl_study.experiments.app import plain_errors
 from wmdl_study.experiments.catalogue import build
 from wmdl_study.experiments.config import StudyError
-from wmdl_study.experiments.manifest import Manifest, define, describe_change
-from wmdl_study.experiments.replicate import run_replicate
-from wmdl_study.experiments.results import Results, read_results
-from wmdl_study.experiments.summary import metric_columns
+from wmdl_study.experiments.definitions import Definition, define, describe_change
+from wmdl_study.experiments.manifest import Manifest, replicate_of
+from wmdl_study.experiments.replicate import Row, run_replicate
+from wmdl_study.experiments.results import as_logged, read_results
+from wmdl_study.experiments.staleness import agrees
 
-TOLERANCE = 1e-6
 
-
-def replay(results: Results, rows: pd.DataFrame) -> Iterator[tuple[str, bool]]:
+def replay(manifest: Manifest, table: pd.DataFrame) -> Iterator[tuple[str, bool]]:
     """Yield a line for each row, and whether it came out as stored. A method's error is raised."""
-    manifest = results.manifest
-    cells = {mark: cell for (cell, _), mark in manifest.fingerprints().items()}
-    metrics = metric_columns(rows, manifest.cell_columns)
-    metrics.remove("seconds")
-    for _, stored in rows.groupby([*manifest.cell_columns, "replicate"], dropna=False, sort=False):
-        cell, number = cells[stored["fingerprint"].iloc[0]], int(stored["replicate"].iloc[0])
-        scenario = build(cell.scenario, manifest.cells[cell]["config"])
-        methods = {name: build(name, manifest.methods[name]["config"]) for name in stored["method"]}
+    entries = {entry.fingerprint: entry for entry in manifest.entries}
+    by_data: dict[tuple[str, int], dict[str, Row]] = {}
+    for row in as_logged(table, manifest.metric_keys):
+        data = entries[row["fingerprint"]].data_mark, row["replicate"]
+        by_data.setdefault(data, {})[row["fingerprint"]] = row
+    for (_, number), stored in by_data.items():
+        first = entries[next(iter(stored))]
+        scenario = build(first.cell.scenario, first.scenario["config"])
+        methods = {m: build(entries[m].method, entries[m].estimator["config"]) for m in stored}
         with threadpool_limits(1):
-            replicate = manifest.replicate(cell, number)
+            replicate = replicate_of(first.cell, number)
             again = run_replicate(replicate, scenario, methods, record_errors=False)
-        for new, old in zip(again, stored.to_dict("records"), strict=True):
-            now, was = ([row.get(name, np.nan) for name in metrics] for row in (new, old))
-            same = np.allclose(now, was, rtol=TOLERANCE, atol=1e-12, equal_nan=True)
-            verdict = "as stored" if same else f"DIFFERS from the stored row (mse {old['mse']:.8g})"
-            yield f"{cell} {old['method']} #{number}: mse {new['mse']:.8g}, {verdict}", same
+        for new, (mark, old) in zip(again, stored.items(), strict=True):
+            same = agrees(old, new)
+            verdict = "as stored" if same else f"DIFFERS from the stored row (mse {old.get('mse')})"
+            name = f"{entries[mark].cell} {entries[mark].method} #{number}"
+            yield f"{name}: mse {new['mse']:.8g}, {verdict}", same
 
 
-def _code_changes(manifest: Manifest, methods: set[str]) -> set[str]:
-    scenarios = [(cell.scenario, definition) for cell, definition in manifest.cells.items()]
+def _changes(manifest: Manifest, marks: set[str]) -> set[str]:
+    def today(old: Definition) -> Definition:
+        new = define(old["config"])
+        return new | {"data": old.get("data", {}) | new.get("data", {})}
+
     return {
         f"{name} now has {change}"
-        for name, old in [*scenarios, *((name, manifest.methods[name]) for name in methods)]
-        if (change := describe_change(old, define(old["config"])))
+        for entry in manifest.entries
+        if entry.fingerprint in marks
+        for name, old in [(entry.cell.scenario, entry.scenario), (entry.method, entry.estimator)]
+        if (change := describe_change(old, today(old)))
     }
 
 
@@ -73,14 +77,14 @@ def main() -> None:
     if arguments.config_dir:
         sys.path.append(arguments.config_dir)
     with plain_errors():
-        results = read_results(arguments.folder)
+        results = read_results(arguments.folder.expanduser())
         rows = _choose(results.replicates, arguments)
         if rows.empty:
             raise StudyError(f"{results.folder} has no such row.")
-        for change in sorted(_code_changes(results.manifest, set(rows["method"]))):
+        for change in sorted(_changes(results.manifest, set(rows["fingerprint"]))):
             print(change)
         differing = 0
-        for line, same in replay(results, rows):
+        for line, same in replay(results.manifest, rows):
             print(line, flush=True)
             differing += not same
         if differing:

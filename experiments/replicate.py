@@ -13,10 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from wmdl_study.experiments.contract import Estimate, Method, Task
-from wmdl_study.scenarios.base import Sample, Scenario, Truth
+from wmdl_study.experiments.contract import Method, Metric, Task
+from wmdl_study.experiments.scoring import apply_metrics, score
+from wmdl_study.scenarios.base import Sample, Scenario
 
-TEST_LEVEL = 0.05
+Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,15 @@ class Replicate:
         design = _stream(self.seed, "design", self.draw)
         return scenario.sample(self.n, self.n_test, self.fusion, design, self._own_stream("units"))
 
+    def row(self, method: str) -> Row:
+        """The start of a method's row."""
+        labels = {"replicate": self.number, "draw": self.draw, "seed": self.method_seed}
+        return {"method": method, **labels}
+
+    def failed(self, method: str, error: str) -> Row:
+        """The row of a method that gave no usable estimate."""
+        return self.row(method) | {"status": "failed", "error": error}
+
     def _own_stream(self, purpose: str) -> np.random.Generator:
         return _stream(self.seed, purpose, self.scenario, self.fusion, self.n, self.number)
 
@@ -61,11 +71,16 @@ def run_replicate(
     replicate: Replicate,
     scenario: Scenario,
     methods: Mapping[str, Method],
+    metrics: Mapping[str, Metric] | None = None,
     *,
     record_errors: bool = True,
-) -> list[dict[str, Any]]:
-    """Return one row a method. A method that raises gets a row with the status "failed"."""
-    sample = replicate.sample(scenario)
+) -> list[Row]:
+    """Return one row a method, with its `Estimate` under "predictions" if it succeeded."""
+    errors = (Exception, SystemExit) if record_errors else ()
+    try:
+        sample = replicate.sample(scenario)
+    except errors as error:
+        return [replicate.failed(name, f"In the scenario: {_told(error)}") for name in methods]
     seed = replicate.method_seed
     fits: dict[Hashable, Any] = {}
     rows = []
@@ -76,36 +91,18 @@ def run_replicate(
         random.seed(seed)
         truth = own.truth if getattr(method, "oracle", False) else None
         task = Task(own.data, own.X_test, replicate.fusion, seed, truth, fits)
-        row = {"method": name, "replicate": replicate.number, "draw": replicate.draw, "seed": seed}
         start = time.process_time()
         try:
-            row |= {"status": "ok", **score(method(task), sample.truth)}
-        except Exception as error:
-            if not record_errors:
-                raise
-            message = " ".join(str(error).split())
-            row |= {"status": "failed", "error": f"{type(error).__name__}: {message}"}
-        rows.append(row | {"seconds": round(time.process_time() - start, 3)})
+            estimate = method(task)
+            seconds = time.process_time() - start
+            scores = score(estimate, sample.truth) | apply_metrics(metrics or {}, estimate, sample)
+            row = replicate.row(name) | {"status": "ok", **scores, "predictions": estimate}
+        except errors as error:
+            seconds = time.process_time() - start
+            row = replicate.failed(name, _told(error))
+        rows.append(row | {"seconds": round(seconds, 3)})
     return rows
 
 
-def score(estimate: Estimate, truth: Truth) -> dict[str, float]:
-    """Compare an estimate with the truth."""
-    delta = np.asarray(estimate.delta, dtype=float)
-    if delta.shape != truth.delta.shape:
-        raise ValueError(f"delta has shape {delta.shape}; X_test needs {truth.delta.shape}.")
-    error = delta - truth.delta
-    metrics = {"mse": np.mean(error**2), "bias": np.mean(error)}
-    for name, bounds in estimate.intervals.items():
-        lower, upper = np.asarray(bounds[0]), np.asarray(bounds[1])
-        value = truth.estimands.get(name)
-        if value is not None:
-            metrics[f"covered_{name}"] = np.mean((lower <= value) & (value <= upper))
-            metrics[f"width_{name}"] = np.mean(upper - lower)
-    for name, p_value in estimate.p_values.items():
-        metrics[f"rejected_{name}"] = np.nan if np.isnan(p_value) else p_value < TEST_LEVEL
-    metrics |= {f"extra_{name}": value for name, value in estimate.extras.items()}
-    # Leaving such a value out of a mean would flatter the method.
-    if invalid := [name for name, value in metrics.items() if not np.isfinite(value)]:
-        raise ValueError(f"The estimate gives no finite {', '.join(invalid)}.")
-    return {name: float(value) for name, value in metrics.items()}
+def _told(error: BaseException) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())}"

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from wmdl_study.experiments.grid import ROW_COLUMNS
+from wmdl_study.experiments.grid import LAST_COLUMNS, ROW_COLUMNS
 
 
 def metric_columns(rows: pd.DataFrame, cell_columns: Sequence[str]) -> list[str]:
     """The measured columns of a table of replicates: mse first, seconds last."""
-    others = set(rows) - {*cell_columns, *ROW_COLUMNS, "mse", "seconds"}
+    others = set(rows) - {*cell_columns, *ROW_COLUMNS, *LAST_COLUMNS, "mse", "seconds"}
     return ["mse", *sorted(others), "seconds"]
 
 
@@ -37,6 +37,8 @@ def _describe(values: pd.Series, group: pd.Series, draw: pd.Series) -> pd.DataFr
     totals = draws["count"] * draws["mean"].sub(whole["mean"], level=0)
     between = (totals**2).groupby(level=0).sum() * n_draws / (n_draws - 1) / whole["count"] ** 2
     within = (draws["var"] * (draws["count"] - 1)).groupby(level=0).sum(min_count=1)
+    # With under two replicates a draw, the pooled SD would rest on the few draws that repeat.
+    within = within.where(whole["count"].reindex(within.index) >= 2 * n_draws.reindex(within.index))
     return pd.DataFrame(
         {
             "mean": whole["mean"],
@@ -64,7 +66,43 @@ def summarise(rows: pd.DataFrame, cell_columns: Sequence[str]) -> pd.DataFrame:
         if metric == "mse":
             kept = ["mean", "sd", "mcse", "sd_within", "draw_min", "draw_max"]
         parts.append(described[kept].add_prefix(f"{metric}_"))
+    for name in scalar_estimands(rows):
+        for measure, described in _performance(rows, name, group).items():
+            parts.append(described[["mean", "mcse"]].add_prefix(f"{measure}_{name}_"))
     return pd.concat(parts, axis="columns")
+
+
+def scalar_estimands(rows: pd.DataFrame) -> list[str]:
+    """The names of the single numbers that some method estimated."""
+    measured = rows.loc[:, "status":]
+    return [c.removeprefix("estimate_") for c in measured if c.startswith("estimate_")]
+
+
+def _performance(rows: pd.DataFrame, name: str, group: pd.Series) -> dict[str, pd.DataFrame]:
+    """The measures of Morris, White and Crowther (2019) that are not means of a column.
+
+    The empirical SE is that of the error, since the true value may change from draw to draw.
+    """
+    parts = [f"{part}_{name}" for part in ("estimate", "truth", "se", "lower", "upper")]
+    estimate, truth, se, lower, upper = (
+        values for _, values in rows.reindex(columns=parts).items()
+    )
+    draw, error = rows["draw"], estimate - truth
+    bias = _describe(error, group, draw)
+    count = error.groupby(group).count()
+    squares = _describe((error - error.groupby(group).transform("mean")) ** 2, group, draw)
+    # This is 1 for independent replicates, for which their formula is written.
+    design_effect = (squares["mcse"] / (squares["sd"] / np.sqrt(count))).where(count > 2).fillna(1)
+    variance = _describe(se**2, group, draw)
+    model_se = np.sqrt(variance["mean"])
+    return {
+        "bias": bias,
+        "empse": pd.DataFrame(
+            {"mean": bias["sd"], "mcse": design_effect * bias["sd"] / (2 * (count - 1)) ** 0.5}
+        ),
+        "modelse": pd.DataFrame({"mean": model_se, "mcse": variance["mcse"] / (2 * model_se)}),
+        "power": _describe(((lower > 0) | (upper < 0)).where(lower.notna()), group, draw),
+    }
 
 
 def paired_difference(

@@ -29,6 +29,7 @@ class Truth:
     main_effect: np.ndarray  # m_s(X, Z_s), at the rows of the data
     propensity: np.ndarray  # P(treated | X, Z_s, S), at the rows of the data
     weight: np.ndarray | None = None  # w_s(X), where it has a closed form
+    # True values by name. "average" is the target's average effect, treated minus control.
     estimands: Mapping[str, float | np.ndarray] = field(default_factory=dict)
 
 

@@ -57,6 +57,8 @@ def heterogeneous_effect(X: np.ndarray, s: np.ndarray) -> np.ndarray:
 
 
 EFFECTS = {"homogeneous": homogeneous_effect, "heterogeneous": heterogeneous_effect}
+# Twice the mean of delta in the target, where E[X 1(X < 0.5)] = -3/16 and all else has mean 0.
+AVERAGE_EFFECTS = {"homogeneous": -3 / 8, "heterogeneous": -9 / 8}
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,8 @@ class Paper:
         p = _mean_over_z(score, beta_z)
         # Given the true m_s only the noise is left, so V is one constant and drops out.
         weight = 0.5**4 / density * p * (1 - p)
-        truth = Truth(delta(X_test, np.ones(n_test, dtype=int)), m, propensity, weight)
+        at_test = delta(X_test, np.ones(n_test, dtype=int))
+        truth = Truth(at_test, m, propensity, weight, {"average": AVERAGE_EFFECTS[fusion]})
         return Sample(Data(X, y, treatment, s, Z_table), X_test, truth)
 
 

@@ -1,4 +1,4 @@
-"""The exhibit for any study: each method's mean MSE in each cell."""
+"""The exhibit for any study: each method's errors in each cell, drawn and ranked."""
 
 import math
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from wmdl_study.experiments.results import Results
-from wmdl_study.scripts import style
+from wmdl_study.scripts import estimands, leaderboard, style, sweep
 
 TITLE = "Mean squared error of delta"
 
@@ -53,8 +53,20 @@ def mse_figure(summary: pd.DataFrame, cell_columns: list[str], folder: Path) -> 
 
 
 def draw(results: Results) -> str:
-    """One figure and one table."""
-    summary = results.summary
-    shown = [*results.cell_columns, "method", "mse_mean", "mse_mcse", "failed"]
-    figure = mse_figure(summary.dropna(subset="mse_mean"), results.cell_columns, results.folder)
-    return f"{figure}\n\n{style.markdown_table(summary[shown])}"
+    """A figure for each metric, the ranking, and the performance on each estimand."""
+    summary, cells, folder = results.summary, results.cell_columns, results.folder
+    x = results.run.get("config", {}).get("against")
+    if x not in cells:  # the job that sweeps it may be yet to run
+        x = sweep.swept_variable(summary, cells)
+    metrics = ["mse", *(m for m in results.run.get("metrics", {}) if f"{m}_mean" in summary)]
+    if x is None:
+        figures = [mse_figure(summary.dropna(subset="mse_mean"), cells, folder)]
+    else:
+        figures = [sweep.figure(summary, cells, x, metric, folder) for metric in metrics]
+    parts = [*figures, leaderboard.draw(results), estimands.draw(results)]
+    reported = results.replicates.filter(regex="^(rejected|extra)_")
+    if further := [*metrics[1:], *(name for name in reported if name not in cells)]:
+        columns = [f"{metric}_{part}" for metric in further for part in ("mean", "mcse")]
+        shown = summary[[*sweep.varied(summary, cells), "method", *columns]]
+        parts += ["## Further metrics", style.markdown_table(shown)]
+    return "\n\n".join(filter(None, parts))

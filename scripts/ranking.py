@@ -19,8 +19,8 @@ def against_best(results: Results) -> pd.DataFrame:
     best = rivals[cells].assign(best=rivals["method"], best_mse=rivals["mse_mean"])
     table = summary.merge(best, on=cells)
     modules = {
-        cell.scenario: definition["config"]["_target_"].split(".")[-2]
-        for cell, definition in results.manifest.cells.items()
+        cell["columns"]["scenario"]: cell["scenario"]["config"]["_target_"].split(".")[-2]
+        for cell in results.run["cells"]
     }
     group = table["scenario"].map(lambda name: GROUPS.get(modules[name], OTHER))
     label = table["scenario"].astype(str).str.replace("_", " ")

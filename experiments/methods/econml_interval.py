@@ -8,6 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
 from wmdl_study.experiments.contract import Estimate, Task
+from wmdl_study.experiments.methods.pooled import complete_covariates
 from wmdl_study.experiments.methods.rivals_extra import require_econml
 
 
@@ -37,7 +38,8 @@ class TargetInterval:
             cv=self.n_folds,
             random_state=task.seed,
         )
+        X, _ = complete_covariates(task)
         groups = None if data.groups is None else data.groups[rows]
-        model.fit(data.y[rows], data.treatment[rows], W=data.X[rows], groups=groups)
+        model.fit(data.y[rows], data.treatment[rows], W=X[rows], groups=groups)
         delta = np.full(len(task.X_test), model.ate() / 2)
         return Estimate(delta, {"average": model.ate_interval(alpha=0.05)})

@@ -1,4 +1,4 @@
-"""The library's intervals and homogeneity test, as a method of the coverage experiment."""
+"""The library's intervals and homogeneity test, as methods."""
 
 import warnings
 from typing import Any
@@ -11,6 +11,21 @@ from wmdl_study.experiments.methods.direct import Direct
 from wmdl_study.scenarios.coverage import CURVE_POINTS
 
 UNBOUNDED = 1000.0
+
+
+class AverageEffect(Direct):
+    """`Direct`, with the target's average effect and its 95% interval. It suits any scenario."""
+
+    def __call__(self, task: Task) -> Estimate:
+        model = self.fit(task)
+        with warnings.catch_warnings(action="ignore", category=OverlapWarning):
+            average = model.average_effect()
+        return Estimate(
+            model.predict(task.X_test) / 2,
+            intervals={"average": (average.ci_lower, average.ci_upper)},
+            estimates={"average": average.estimate},
+            std_errors={"average": average.std_error},
+        )
 
 
 class Intervals(Direct):
@@ -44,4 +59,6 @@ class Intervals(Direct):
         }
         p_values = {"homogeneity": model.test_homogeneity().p_value} if self.test else {}
         extras = {"band_width": (curve.band_upper - curve.band_lower).mean()}
-        return Estimate(model.predict(task.X_test) / 2, intervals, p_values, extras)
+        errors = {"average": average.std_error, "slope": slope.std_error}
+        delta = model.predict(task.X_test) / 2
+        return Estimate(delta, intervals, p_values, extras, std_errors=errors)

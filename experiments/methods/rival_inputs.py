@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.impute import SimpleImputer
 
 from wmdl_study.experiments.contract import Task
+from wmdl_study.experiments.methods.pooled import complete_covariates
 
 
 @dataclass(frozen=True)
@@ -25,11 +26,10 @@ class Table:
         data = task.data
         if data.target is None:
             raise ValueError("This method needs a target source with outcomes; got only X_target.")
-        imputer = SimpleImputer(add_indicator=True).fit(data.X)
         Z = data.X[:, :0] if data.Z is None else SimpleImputer().fit_transform(data.Z)
         others = np.unique(data.source[data.source != data.target])
         source = np.where(data.source == data.target, 0, 1 + np.searchsorted(others, data.source))
-        X, X_test = imputer.transform(data.X), imputer.transform(task.X_test)
+        X, X_test = complete_covariates(task)
         return cls(X, Z, data.y, data.treatment, source, X_test)
 
     @property

@@ -17,11 +17,15 @@ from toy_helper import OFFSET
 class Toy:
     """Depends on the data, the task's seed and the global random stream."""
 
-    def __init__(self, scale=1.0, fail_below=0.0):
-        self.scale, self.fail_below = scale, fail_below
+    def __init__(self, scale=1.0, fail_below=0.0, crash_below=0.0):
+        self.scale, self.fail_below, self.crash_below = scale, fail_below, crash_below
 
     def __call__(self, task):
         time.sleep(float(os.environ.get("TOY_PAUSE", 0)))
+        with open("fits.log", "a") as log:
+            log.write(".")
+        if np.random.default_rng(task.seed).random() < self.crash_below:
+            os._exit(9)
         if np.random.default_rng(task.seed).random() < self.fail_below:
             raise RuntimeError("no luck")
         level = OFFSET + self.scale * task.data.y.mean() + np.random.random()
@@ -32,6 +36,8 @@ class Toy:
 
 class Study:
     """Runs wmdl-study with a user's cheap methods, `toy` and `half`, from a scratch folder."""
+
+    defaults = "methods=[toy] replicates=3 n=40 n_test=20 n_jobs=1 plot=false output_dir=out"
 
     def __init__(self, root, monkeypatch):
         self.root, self.monkeypatch, self.plug = root, monkeypatch, root / "plug"
@@ -45,9 +51,8 @@ class Study:
         (self.plug / name).write_text(text)
 
     def arguments(self, overrides):
-        defaults = "methods=[toy] replicates=3 n=40 n_test=20 n_jobs=1 plot=false output_dir=out"
         given = {text.partition("=")[0] for text in overrides}
-        kept = [text for text in defaults.split() if text.partition("=")[0] not in given]
+        kept = [text for text in self.defaults.split() if text.partition("=")[0] not in given]
         flags = [text for text in overrides if text.startswith("-")]
         rest = [text for text in overrides if not text.startswith("-")]
         return ["--config-dir", str(self.plug), *flags, *kept, *rest]
@@ -73,9 +78,13 @@ class Study:
         files = (self.root / folder / "checkpoints").glob("*.jsonl")
         return sum(file.read_bytes().count(b"\n") for file in files)
 
+    def fits(self):
+        """How often the toy methods have been called."""
+        return len((self.root / "fits.log").read_text())
+
     def forget_plug_ins(self):
         fingerprint._read.cache_clear()
-        for name in ("toy_method", "toy_helper", "toy_scenario"):
+        for name in ("toy_method", "toy_helper", "toy_scenario", "toy_metric"):
             sys.modules.pop(name, None)
 
 

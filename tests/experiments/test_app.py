@@ -1,7 +1,5 @@
 import json
-import shutil
 
-import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -73,10 +71,15 @@ def test_a_users_scenario_and_overlay(study):
         ("+estimators.toy.scael=2", "scael"),
         ("+estimators.tyo.scale=2", "tyo"),
         ("+estimators.toy.base=half", "own base"),
+        ("metrics=[regert]", "Did you mean 'regret'"),
+        ("hydra/launcher=joblib", "Add -m"),
+        ("experiment=swept", "Add -m"),
+        ("scenario=plasmode", "needs a `path`"),
         ("backend=dask", "address"),
     ],
 )
 def test_bad_settings_fail_by_name_before_any_work(study, capsys, override, named):
+    study.write("experiment/swept.yaml", "# @package _global_\nhydra: {sweeper: {params: {n: 9}}}")
     with pytest.raises(SystemExit) as stop:
         study.run(override)
     assert stop.value.code
@@ -84,56 +87,6 @@ def test_bad_settings_fail_by_name_before_any_work(study, capsys, override, name
     assert named in message
     assert "Traceback" not in message
     assert not (study.root / "out").exists()
-
-
-@pytest.mark.parametrize(
-    ("overrides", "named"),
-    [
-        (["seed=1", "methods=[half]"], "seed was 0, is now 1"),
-        (["draws=1"], "draws was 10, is now 1"),
-        (["+estimators.toy.scale=3", "methods=[half]"], "method toy: scale was 1.0, is now 3"),
-    ],
-)
-def test_other_settings_are_refused_and_change_nothing(study, overrides, named):
-    study.run()
-    before = study.rows()
-    with pytest.raises(SystemExit, match=named):
-        study.run(*overrides)
-    assert_frame_equal(study.rows(), before)
-    study.run()
-    assert study.logged() == 3
-
-
-def test_changed_code_stales_only_the_methods_that_import_it(study):
-    study.run("methods=[toy,TL]")
-    before = study.rows()
-    study.write("toy_helper.py", '"""Words."""\nOFFSET = (0.0)  # and layout do not count\n')
-    study.run("methods=[toy,TL]")
-    assert study.logged() == 6
-
-    study.write("toy_helper.py", "OFFSET = 7.0\n")
-    with pytest.raises(SystemExit, match="method toy: other code in toy_helper\nChoose"):
-        study.run("methods=[TL]")
-    study.run("methods=[toy,TL]", "set_aside_stale=true")
-    assert study.logged() == 9
-    changed = study.rows()["mse"] != before["mse"]
-    assert list(changed) == list(before["method"] == "toy")
-    kept = pd.read_csv("out/checkpoints/set_aside.csv")
-    assert list(kept["mse"]) == pytest.approx(list(before.loc[changed, "mse"]))
-
-
-def test_a_fresh_clone_recomputes_and_says_how_far_it_is(study, capsys):
-    study.run()
-    shutil.rmtree("out/checkpoints")
-    study.run()
-    assert study.logged() == 3
-    assert "3 of 3 rows have the same MSE" in capsys.readouterr().out
-
-    shutil.rmtree("out/checkpoints")
-    rows = pd.read_csv("out/replicates.csv")
-    rows.assign(mse=rows["mse"] * 2).to_csv("out/replicates.csv", index=False)
-    study.run()
-    assert "by at most 50.00%" in capsys.readouterr().out
 
 
 def test_failures_are_recorded_counted_and_replayed(study):
@@ -168,7 +121,7 @@ def test_files_of_the_user_and_of_newer_releases_are_left_alone(study):
     assert (study.root / "out/README.md").read_text() == "my notes"
 
     run = study.root / "out/run.json"
-    run.write_text(json.dumps(json.loads(run.read_text()) | {"format": 2}))
+    run.write_text(json.dumps(json.loads(run.read_text()) | {"format": 99}))
     with pytest.raises(SystemExit, match="upgrade wmdl"):
         study.call(replay.main, "out")
 
@@ -195,8 +148,37 @@ def test_a_misspelt_exhibit_module_fails_before_any_work(study, name):
 
 def test_a_tilde_in_the_output_folder_is_the_home_folder(study, monkeypatch):
     monkeypatch.setenv("HOME", str(study.root / "home"))
-    study.run("output_dir='~/out'")
-    assert len(study.rows("home/out")) == 3
+    study.run("-m", "n=40,50", "output_dir=~/out")
+    assert len(study.rows("home/out")) == 6
+    assert not (study.root / "~").exists()
+
+
+def test_a_sweep_that_changes_directory_still_leaves_one_table(study):
+    study.run("-m", "n=40,50", "hydra.job.chdir=true")
+    assert len(study.rows()) == 6
+
+
+def test_a_folder_named_like_a_column_merges_nothing(study):
+    study.run("-m", "n=40,50", "output_dir='n=3000/seed=1'")
+    study.run("-m", "n=40,50")
+    assert_frame_equal(study.rows("n=3000/seed=1"), study.rows())
+
+
+def test_exhibits_replace_their_own_files_only(study):
+    (study.root / "out").mkdir()
+    (study.root / "out/mse.pdf").write_text("mine")
+    with pytest.raises(SystemExit, match=r"mse\.pdf\. Move them"):
+        study.run("plot=true")
+    assert (study.root / "out/mse.pdf").read_text() == "mine"
+    (study.root / "out/mse.pdf").unlink()
+    study.call(exhibits.main, "out")
+    study.run("plot=true", "replicates=4")
+    assert "| 1 | toy | 4 |" in (study.root / "out/README.md").read_text("utf-8")
+
+    (study.root / "out/ranking.csv").write_text("edited")
+    with pytest.raises(SystemExit, match=r"ranking\.csv"):
+        study.call(exhibits.main, "out")
+    assert (study.root / "out/ranking.csv").read_text() == "edited"
 
 
 def test_a_parameter_can_be_set_without_naming_the_scenario(study):

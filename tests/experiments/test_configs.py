@@ -7,8 +7,8 @@ from omegaconf import OmegaConf
 
 from wmdl_study.experiments import app  # noqa: F401  registers the schema
 from wmdl_study.experiments.catalogue import Catalogue, build
+from wmdl_study.experiments.definitions import define
 from wmdl_study.experiments.grid import plan_cells
-from wmdl_study.experiments.manifest import define
 from wmdl_study.experiments.replicate import Replicate, run_replicate
 from wmdl_study.scripts.published import published
 
@@ -49,7 +49,7 @@ def test_every_method_builds(catalogue, name):
     assert callable(build(name, catalogue.method(name)))
 
 
-@pytest.mark.parametrize("name", names("scenario"))
+@pytest.mark.parametrize("name", sorted(set(names("scenario")) - {"plasmode"}))
 def test_every_scenario_is_repeatable_and_aligned(catalogue, name):
     scenario = build(name, catalogue.scenario(name, {}))
     replicate = Replicate(name, "homogeneous", 3000, 0, 1, 1, 50)

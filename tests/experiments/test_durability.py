@@ -9,10 +9,13 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 import pytest
+from hydra import compose, initialize_config_module
+from hydra.utils import instantiate
 from pandas.testing import assert_frame_equal
 
-from wmdl_study.experiments import runner
+from wmdl_study.experiments import exhibits, runner
 from wmdl_study.experiments.checkpoints import Checkpoints
 from wmdl_study.experiments.results import read_results
 
@@ -40,28 +43,80 @@ def assert_as_local(study, *overrides):
 
 
 @pytest.mark.parametrize(("stop", "n_jobs"), [(signal.SIGKILL, 1), (signal.SIGINT, 2)])
-def test_a_stopped_run_goes_on_where_it_stopped(study, stop, n_jobs):
+def test_a_stopped_run_leaves_no_worker_can_be_drawn_and_goes_on(study, stop, n_jobs):
     process = study.start(
         "replicates=60",
         f"n_jobs={n_jobs}",
         env=SLOW,
+        start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     )
     wait_until(lambda: study.logged() >= 3, process)
-    process.send_signal(stop)
-    process.communicate(timeout=600)
+    # A terminal sends Ctrl-C to the whole group.
+    (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
+    _, errors = process.communicate(timeout=120)  # a worker left behind would hold the pipe
     assert process.returncode != 0
-    assert study.logged() < 60
+    assert "Traceback" not in errors
+    study.call(exhibits.main, "out")
+    assert 3 <= len(study.rows()) == study.logged() < 60
+    assert (study.root / "out/mse.png").exists()
     study.run("replicates=60")
     assert study.logged() == 60
     assert_as_local(study, "replicates=60")
 
 
+def test_a_method_that_kills_its_worker_fails_alone(study):
+    with pytest.raises(SystemExit, match="1 rows failed"):
+        study.run("methods=[half,toy]", "+estimators.half.crash_below=0.3", "n_jobs=2")
+    rows = study.rows()
+    (killed,) = rows.query("status == 'failed'").itertuples()
+    assert (killed.method, len(rows)) == ("half", 6)
+    assert "killed" in killed.error
+    assert np.random.default_rng(killed.seed).random() < 0.3
+
+
+def test_a_scenario_that_raises_gives_failed_rows(study):
+    study.write(
+        "toy_scenario.py",
+        "from wmdl_study.scenarios.paper import Paper\n"
+        "class Mine(Paper):\n"
+        "    def sample(self, n, n_test, fusion, design, rng):\n"
+        "        assert rng.random() < 0.5, 'no luck'\n"
+        "        return super().sample(n, n_test, fusion, design, rng)\n",
+    )
+    study.write("scenario/mine.yaml", "_target_: toy_scenario.Mine\n")
+    with pytest.raises(SystemExit, match="rows failed"):
+        study.run("-m", "scenario=mine", "n=5,40", "replicates=12")
+    failed = read_results("out").summary["failed"]
+    assert failed[0] == 12 > failed[1] > 0
+    assert "In the scenario: AssertionError: no luck" in set(study.rows()["error"])
+
+
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
-def test_a_launchers_jobs_share_one_folder(study, launcher):
+def test_a_launchers_jobs_share_one_folder_and_outlive_a_failure(study, launcher):
     pytest.importorskip(f"hydra_plugins.hydra_{launcher.removesuffix('_local')}_launcher")
-    succeed(study.start("-m", f"hydra/launcher={launcher}", "n=40,50", "n_jobs=-1", env=SLOW))
-    assert_as_local(study, "-m", "n=40,50")
+    study.write(
+        "experiment/own.yaml",
+        f"# @package _global_\ndefaults:\n  - override /hydra/launcher: {launcher}\n"
+        "hydra: {mode: MULTIRUN, sweeper: {params: {+estimators.toy.fail_below: '1,0'}}}\n",
+    )
+    process = study.start("experiment=own", "n_jobs=-1", env=SLOW)
+    _, errors = process.communicate(timeout=600)
+    assert process.returncode == 1
+    assert "3 rows failed" in errors
+    assert "Traceback" not in errors
+    study.run("output_dir=local")
+    rows = study.rows().groupby("estimators.toy.fail_below")
+    assert list(rows.get_group(0)["mse"]) == list(study.rows("local")["mse"])
+    assert list(rows.get_group(1)["status"]) == ["failed"] * 3
+
+
+def test_a_slurm_job_that_times_out_may_be_queued_again():
+    pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
+    with initialize_config_module("wmdl_study.conf", version_base="1.3"):
+        config = compose("config", ["hydra/launcher=submitit_slurm"], return_hydra_config=True)
+    instantiate(config.hydra.callbacks.requeue).on_multirun_start(config)
+    assert config.hydra.launcher.max_num_timeout == 20
 
 
 def test_dask_workers_need_no_files_and_may_die(study):
@@ -100,9 +155,9 @@ def test_a_checkpoint_cut_at_any_point_keeps_its_whole_rows(study):
     for size in range(0, len(content), 23):
         for padding in (b"", bytes(50)):
             file.write_bytes(content[:size] + padding)
-            rows = Checkpoints(folder).read()
+            rows = [row for own in Checkpoints(folder).read().values() for row in own.values()]
             assert len(rows) in range(content[:size].count(b"\n"), content[:size].count(b"}") + 1)
-            assert not rows.isna().any(axis=None)
+            assert all(row["mse"] > 0 and "seconds" in row for row in rows)
     study.run("replicates=2")
     assert_as_local(study, "replicates=2")
 
@@ -128,14 +183,15 @@ def test_a_full_disk_at_any_write_leaves_consistent_results(study, monkeypatch, 
 
 
 def test_a_run_whose_folder_is_taken_over_says_so(study, monkeypatch):
-    compute = runner._compute
+    compute = runner.compute
 
     def after_a_rival(*arguments):
-        succeed(study.start("seed=1"))
+        study.write("estimator/toy.yaml", "_target_: toy_method.Toy\nscale: 2.0\n")
+        succeed(study.start())
         return compute(*arguments)
 
-    monkeypatch.setattr(runner, "_compute", after_a_rival)
-    with pytest.raises(SystemExit, match=r"(?s)took over.*seed was 0, is now 1"):
+    monkeypatch.setattr(runner, "compute", after_a_rival)
+    with pytest.raises(SystemExit, match="took over"):
         study.run()
-    monkeypatch.setattr(runner, "_compute", compute)
-    assert_as_local(study, "seed=1")
+    monkeypatch.setattr(runner, "compute", compute)
+    assert_as_local(study)

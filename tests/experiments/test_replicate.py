@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from wmdl_study.experiments.contract import Estimate
-from wmdl_study.experiments.replicate import Replicate, run_replicate, score
+from wmdl_study.experiments.replicate import Replicate, run_replicate
+from wmdl_study.experiments.scoring import score
 from wmdl_study.scenarios.base import Truth
 from wmdl_study.scenarios.paper import Paper
 
@@ -21,12 +22,32 @@ def test_metrics():
         "bias": -1,
         "covered_ate": 0,
         "width_ate": 0.5,
+        "lower_ate": 1.5,
+        "upper_ate": 2,
+        "estimate_ate": 1.75,
+        "se_ate": pytest.approx(0.25 / 1.959964),
+        "truth_ate": 1,
         "covered_groups": 0.75,
         "width_groups": 2,
         "rejected_equal": 1,
         "rejected_zero": 0,
         "extra_trees": 7,
     }
+
+
+def test_an_interval_is_recorded_even_without_a_true_value():
+    intervals = {"other": (1, 4), "delta": ([0, 3], [2, 4])}
+    estimate = Estimate(TRUTH.delta, intervals, estimates={"other": 2}, std_errors={"other": 0.7})
+    row = score(estimate, TRUTH)
+    other = {key.removesuffix("_other"): row[key] for key in row if key.endswith("_other")}
+    assert other == {"lower": 1, "upper": 4, "width": 3, "estimate": 2, "se": 0.7}
+    assert row["covered_delta"] == 0.5
+
+
+@pytest.mark.parametrize("fusion", ["homogeneous", "heterogeneous"])
+def test_the_papers_scenario_has_a_true_average_effect(fusion):
+    truth = Replicate("I", fusion, 40, 0, 0, 1, 10**6).sample(Paper()).truth
+    assert truth.estimands["average"] == pytest.approx(2 * truth.delta.mean(), abs=0.008)
 
 
 @pytest.mark.parametrize(

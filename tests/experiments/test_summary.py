@@ -47,3 +47,30 @@ def test_paired_difference_is_a_paired_t_test():
     row, test = paired_difference(rows, ["n"], "A", "B").iloc[0], stats.ttest_rel(a[:8], b[:8])
     assert row["mean"] / row["mcse"] == pytest.approx(test.statistic)
     assert row["df"] == test.df
+
+
+def test_the_sd_within_draws_needs_two_replicates_a_draw():
+    assert np.isnan(summarise(table(VALUES.ravel()[:11], 10), ["n"])["mse_sd_within"].item())
+
+
+def test_performance_measures_follow_the_formulas_of_morris_white_and_crowther():
+    rng, n = np.random.default_rng(1), 400
+    estimate, se = rng.normal(1.1, 0.5, n), rng.uniform(0.4, 0.6, n)
+    rows = table(np.ones(n), n).assign(
+        estimate_a=estimate,
+        se_a=se,
+        truth_a=1.0,
+        lower_a=estimate - 2 * se,
+        upper_a=estimate + 2 * se,
+    )
+    row = summarise(rows, ["n"]).iloc[0]
+    empirical, model = estimate.std(ddof=1), np.sqrt(np.mean(se**2))
+    power = np.mean(np.abs(estimate) > 2 * se)
+    expected = {
+        "bias": (estimate.mean() - 1, empirical / np.sqrt(n)),
+        "empse": (empirical, empirical / np.sqrt(2 * (n - 1))),
+        "modelse": (model, np.sqrt(np.var(se**2, ddof=1) / (4 * n * model**2))),
+        "power": (power, np.sqrt(power * (1 - power) / (n - 1))),
+    }
+    for measure, values in expected.items():
+        assert (row[f"{measure}_a_mean"], row[f"{measure}_a_mcse"]) == pytest.approx(values)

@@ -2,8 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from wmdl_study.experiments.grid import CELL_COLUMNS, Cell
-from wmdl_study.experiments.manifest import Manifest
+from wmdl_study.experiments.grid import CELL_COLUMNS
 from wmdl_study.experiments.results import Results
 from wmdl_study.experiments.summary import summarise
 from wmdl_study.scripts import claims, literal, paper, protocol, published, style, table1
@@ -27,9 +26,8 @@ def undrawn(monkeypatch):
 
 def results(rows, folder, parameters=()):
     columns = [*CELL_COLUMNS, *parameters]
-    cells = {Cell.from_columns(c): {} for c in rows[columns].drop_duplicates().to_dict("records")}
     rows = rows.reset_index(drop=True)
-    return Results(folder, rows, summarise(rows, columns), Manifest({}, cells, {}).to_json())
+    return Results(folder, rows, summarise(rows, columns), {})
 
 
 def test_the_published_numbers_give_the_papers_table_and_verdicts(rows, tmp_path):

@@ -1,0 +1,2 @@
+_target_: wmdl_study.experiments.metrics.Regret
+cost: 0.0
