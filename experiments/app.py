@@ -97,7 +97,10 @@ def _run(composed: DictConfig, launcher: str) -> None:
     folder = Path(config.output_dir).expanduser()
     results, failed = run.execute(folder, own_rows_only=launcher != "basic")
     if results:
-        shown = [*results.cell_columns, "method", "replicates", "failed", "mse_mean", "mse_mcse"]
+        fusion, scenario, n, *others = results.cell_columns
+        varied = [name for name in others if results.summary[name].nunique(dropna=False) > 1]
+        shown = [fusion, scenario, n, *varied, "method", "replicates", "failed"]
+        shown += ["mse_mean", "mse_mcse"]
         table = results.summary[shown].to_string(index=False, max_rows=40, float_format="%.4g")
         _tables[folder.absolute()] = table
         if config.plot:

@@ -1,5 +1,6 @@
 """A plasmode's table, read as `wmdl fit` reads one. Scenarios import no wmdl, so they get this."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,17 +19,20 @@ from wmdl.data.columns import (
 
 @dataclass(frozen=True)
 class CovariateReader(Reader):
-    """Takes the `separator`, `encoding` and `sheet` of `Reader`."""
+    """`Reader`, with its `separator`, `encoding` and `sheet`."""
+
+    categorical: Sequence[str] = ()  # the covariates whose numbers are only codes
 
     def __call__(self, path: str, covariates: list[str], source: str | None) -> pd.DataFrame:
         """Return floats or categories; the source's labels are always categories."""
         if source in covariates:
             raise ValueError(f"The source {source!r} cannot be a covariate too.")
-        labels = [source] if source else []
+        names = [*covariates, source] if source else covariates
+        labels = [*self.categorical, *names[len(covariates) :]]
         with about(Path(path)):
-            table = self.read(Path(path).expanduser(), covariates + labels, labels)
-            table.require(covariates + labels)
-            columns = {name: _covariate(table.frame[name]) for name in covariates}
+            table = self.read(Path(path).expanduser(), names, labels)
+            table.require(names + labels)
+            columns = {name: _covariate(table.frame[name]) for name in names if name not in labels}
             columns |= {name: read_categories(table.frame[name]) for name in labels}
         return pd.DataFrame(columns)
 

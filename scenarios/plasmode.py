@@ -109,6 +109,10 @@ def _numbered(labels: pd.Series, target: str | int | None) -> np.ndarray:
     if labels.isna().any():
         raise ValueError(f"Column {labels.name!r}, row {labels.isna().idxmax()} has no source.")
     levels = sorted(labels.unique(), key=lambda label: (label != str(target), label))
+    names = pd.Series(levels)
+    plain = names.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    if len(alike := names[plain.duplicated(keep=False)]):
+        raise ValueError(f"The sources {', '.join(alike)} look like one. Spell each one way.")
     if levels[0] != str(target):
         raise ValueError(f"target={target} must be one of the sources: {', '.join(levels[:20])}.")
     return pd.Index(levels).get_indexer(labels) + 1

@@ -30,7 +30,7 @@ def swept_variable(summary: pd.DataFrame, cell_columns: list[str]) -> str | None
     def merit(column: str) -> tuple[bool, int, bool, bool]:
         values = summary[column]
         further = column not in CELL_COLUMNS
-        return _is_quantity(values), values.nunique(), changes_methods(column), further
+        return is_quantity(values), values.nunique(), changes_methods(column), further
 
     return max(varied(summary, cell_columns), key=merit, default=None)
 
@@ -67,7 +67,7 @@ def figure(
     """Draw each method's mean of `metric` against the column `x`."""
     summary = summary.dropna(subset=f"{metric}_mean")
     others = [column for column in varied(summary, cell_columns) if column != x]
-    if _is_quantity(summary[x]):  # a column that changes in step with x needs no panels
+    if is_quantity(summary[x]):  # a column that changes in step with x needs no panels
         by_x = summary.groupby(x)
         others = [column for column in others if by_x[column].nunique(dropna=False).max() > 1]
     panels = summary.groupby(titles(summary, others, "\n"), sort=False)
@@ -78,7 +78,7 @@ def figure(
         for (method, colour), marker in zip(colours.items(), cycle("osD^vP<X>"))
     }
     for panel, (title, rows) in zip(axes, panels, strict=True):
-        draw = _curves if _is_quantity(summary[x]) else _dots
+        draw = _curves if is_quantity(summary[x]) else _dots
         draw(panel, rows.rename(columns=lambda c: c.removeprefix(f"{metric}_")), x, looks)
         panel.set_title(str(title), fontsize=9, parse_math=False)
         panel.set_xlabel(x)
@@ -88,11 +88,15 @@ def figure(
         style.log_scale(axes[0])
     name = "MSE of δ" if metric == "mse" else metric
     whole.supylabel(f"{name}, ± 2 Monte Carlo errors", fontsize=9)
-    comparisons.add_legend(whole, min(len(looks), 6))
+    # In inches: an entry's mark and gaps, a letter, and a row of the legend.
+    across = max(1, int(whole.get_figwidth() / (0.6 + 0.075 * max(map(len, looks)))))
+    whole.set_figheight(whole.get_figheight() + 0.2 * (len(looks) // across))
+    comparisons.add_legend(whole, across)
     return style.save(whole, folder, metric, f"{name} against {x}")
 
 
-def _is_quantity(values: pd.Series) -> bool:
+def is_quantity(values: pd.Series) -> bool:
+    """Whether a line between these values has a meaning."""
     is_number = is_numeric_dtype(values) and not is_bool_dtype(values)
     return is_number and values.notna().all() and values.name != "seed"
 

@@ -1,6 +1,10 @@
 # Your own covariates and sources, with a simulated arm and outcome. docs/study.md has an example.
 _target_: wmdl_study.scenarios.plasmode.Plasmode
-read: {_target_: wmdl_study.experiments.covariates.CovariateReader}
+read:
+  _target_: wmdl_study.experiments.covariates.CovariateReader
+  categorical: []
+  encoding: utf-8
+  sheet: null
 path: null
 covariates: []
 source: null

@@ -54,6 +54,19 @@ def test_formulas_are_in_the_tables_own_terms(plasmode, table):
     assert np.isnan(data.X).mean(axis=0) == pytest.approx([0, 0.2, 0, 0, 0], abs=0.05)
 
 
+def test_a_source_in_two_spellings_is_refused(plasmode, table):
+    table.loc[0, "site"] = "B."
+    with pytest.raises(ValueError, match="look like one"):
+        plasmode()
+
+
+def test_numbers_can_be_read_as_codes(table, tmp_path):
+    table.to_csv(path := tmp_path / "people.csv")
+    read = CovariateReader(categorical=["age"])(str(path), ["age", "bmi"], None)
+    assert read["age"].cat.categories.size == table["age"].nunique()
+    np.testing.assert_array_equal(read["bmi"], table["bmi"])
+
+
 @pytest.mark.parametrize("outcome", ["continuous", "binary"])
 @pytest.mark.parametrize("fusion", ["homogeneous", "heterogeneous"])
 def test_weighting_by_the_true_propensity_finds_the_true_average(plasmode, outcome, fusion):
