@@ -4,7 +4,8 @@ Priors and chain lengths are its defaults. The source is a categorical covariate
 outcome has a probit link.
 """
 
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,57 +17,56 @@ from wmdl_study.experiments.methods.rival_inputs import Table
 from wmdl_study.experiments.methods.rivals_extra import require_stochtree
 from wmdl_study.experiments.methods.target_rows import is_binary, mean_over_z
 
+Effect = Callable[[pd.DataFrame, np.ndarray], np.ndarray]  # covariates and propensity, to tau
 
-@dataclass
-class BART:
-    """One sum of trees in the covariates, the estimated propensity and the treatment."""
 
-    def __post_init__(self) -> None:
+class _Trees(ABC):
+    def __init__(self) -> None:
         require_stochtree()
+
+    @abstractmethod
+    def fit(self, table: Table, X: pd.DataFrame, propensity: np.ndarray, seed: int) -> Effect: ...
 
     def __call__(self, task: Task) -> Estimate:
         table = Table.of(task)
-        inputs = _Inputs.of(task, table)
-        covariates, propensity = inputs(table)
-        columns = covariates.assign(propensity=propensity, treated=table.treatment.astype(float))
-        model = _bart(columns, table.y, task.seed)
+        inputs = task.shared("BART propensity", lambda: _Inputs(table, task.seed))
+        effect = self.fit(table, *inputs(table), task.seed)
+        return Estimate(mean_over_z(table, lambda rows: effect(*inputs(rows)), task.seed) / 2)
 
-        def effect(rows: Table) -> np.ndarray:
-            covariates, propensity = inputs(rows)
+
+class BART(_Trees):
+    """One sum of trees in the covariates, the estimated propensity and the treatment."""
+
+    def fit(self, table: Table, X: pd.DataFrame, propensity: np.ndarray, seed: int) -> Effect:
+        columns = X.assign(propensity=propensity, treated=table.treatment.astype(float))
+        model = _bart(columns, table.y, seed)
+
+        def effect(X: pd.DataFrame, propensity: np.ndarray) -> np.ndarray:
             control, treated = (
-                _posterior_mean(model, covariates.assign(propensity=propensity, treated=arm))
+                _posterior_mean(model, X.assign(propensity=propensity, treated=arm))
                 for arm in (0.0, 1.0)
             )
             return treated - control
 
-        return Estimate(mean_over_z(table, effect, task.seed) / 2)
+        return effect
 
 
-@dataclass
-class BCF:
+class BCF(_Trees):
     """One sum of trees for the prognosis, which sees the propensity, and one for the effect."""
 
-    def __post_init__(self) -> None:
-        require_stochtree()
-
-    def __call__(self, task: Task) -> Estimate:
+    def fit(self, table: Table, X: pd.DataFrame, propensity: np.ndarray, seed: int) -> Effect:
         from stochtree import BCFModel
 
-        table = Table.of(task)
-        inputs = _Inputs.of(task, table)
-        covariates, propensity = inputs(table)
-        model, settings = BCFModel(), _settings(table.y, task.seed)
-        treatment = table.treatment.astype(float)
-        model.sample(covariates, treatment, table.y, propensity, general_params=settings)
+        model, settings = BCFModel(), _settings(table.y, seed)
+        model.sample(X, table.treatment.astype(float), table.y, propensity, general_params=settings)
         inverse_link = ndtr if is_binary(table.y) else np.asarray
 
-        def effect(rows: Table) -> np.ndarray:
-            covariates, propensity = inputs(rows)
-            draws = model.predict(covariates, np.ones(len(covariates)), propensity)
+        def effect(X: pd.DataFrame, propensity: np.ndarray) -> np.ndarray:
+            draws = model.predict(X, np.ones(len(X)), propensity)
             treated = draws["y_hat"]
             return np.mean(inverse_link(treated) - inverse_link(treated - draws["tau_hat"]), axis=1)
 
-        return Estimate(mean_over_z(table, effect, task.seed) / 2)
+        return effect
 
 
 class _Inputs:
@@ -75,10 +75,6 @@ class _Inputs:
     def __init__(self, table: Table, seed: int) -> None:
         self._sources = range(table.n_sources)
         self._model = _bart(self._covariates(table), table.treatment.astype(float), seed)
-
-    @classmethod
-    def of(cls, task: Task, table: Table) -> "_Inputs":
-        return task.shared("BART propensity", lambda: cls(table, task.seed))
 
     def _covariates(self, rows: Table) -> pd.DataFrame:
         columns = pd.DataFrame(np.hstack([rows.X, rows.Z])).add_prefix("x")
