@@ -53,7 +53,7 @@ class InferenceMixin:
 
         A source's effect comes from its own rows, so the interval holds whether or not the sources
         agree. With `fusion="homogeneous"` all sources are reweighted to the population and pooled,
-        if that gains precision.
+        if that narrows the interval.
 
         Parameters
         ----------

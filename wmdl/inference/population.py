@@ -22,9 +22,6 @@ from wmdl.nuisance.ranges import MAX_EXTRAPOLATED_SHARE, outside_range
 ARMS = {"treated": 1, "control": -1}
 NOTED_SHARE = 0.02  # of a population; extrapolating to fewer rows can hardly move its average
 ROWS_PER_TERM = 4  # two for each arm, as any standard error needs
-# Pooling must promise at most this share of the variance that the population's own rows give.
-# A smaller gain would be spent on estimating the weights.
-MAX_POOLED_VARIANCE = 0.8
 HOMOGENEOUS, TRIM = Argument("fusion", "homogeneous"), Argument("trim", True)
 
 
@@ -104,7 +101,7 @@ class Population:
         # Rows are weighted by their chance of the arm, so that both arms stand for its members.
         nuisances = self.scores.nuisances
         chance = nuisances.propensity if sign > 0 else nuisances.control_propensity
-        share = np.bincount(data.source, data.arm == sign) / np.bincount(data.source)
+        share = _arm_share(self.scores, sign)
         weight = nuisances.observation_weight * chance / np.where(share, share, 1)[data.source]
         scores = replace(self.scores, nuisances=replace(nuisances, observation_weight=weight))
         matched = nuisances.could_be_control if sign > 0 else nuisances.could_be_treated
@@ -123,10 +120,11 @@ class Population:
             left_out=sentences(self.left_out, "Trimmed", self._extrapolation()),
         )
 
-    def estimable(self, tolerated: float = MAX_EXTRAPOLATED_SHARE) -> bool:
-        """Whether each arm has a standard error, and at most this share is extrapolated."""
+    def estimable(self) -> bool:
+        """Whether each arm has a standard error, and little enough is extrapolated."""
         return (
-            not thin_arm(self.scores, self.scored_rows) and self._unsupported_share() <= tolerated
+            not thin_arm(self.scores, self.scored_rows)
+            and self._unsupported_share() <= MAX_EXTRAPOLATED_SHARE
         )
 
     def check(self) -> str:
@@ -198,8 +196,9 @@ class Population:
             return self.project(ones)
         # The efficient score of an arm's effect (Hahn, 1998) averages the CATE over the members
         # only. The mean is a ratio, so the regression is given its linearised values.
-        tau, factor = self.scores.own_effect[self.rows], self._arm_share() / self.members.mean()
+        tau, source = self.scores.own_effect[self.rows], self.scores.data.source[self.rows]
         members = self.members / self.members.mean()
+        factor = _arm_share(self.scores, self.arm)[source] / self.members.mean()
         score = members * tau + factor * (self.scores.value[self.rows] - tau)
         return regress(ones, score + (1 - members) * score.mean(), self.sampling(factor))
 
@@ -208,18 +207,21 @@ class Population:
         scores, size, rows = self.scores, len(self.rows), self.scored_rows
         if self.evidence is None:
             return regress(design, scores.value[rows], self.sampling())
-        ours, theirs, weight = self._balance()
+        X = scores.data.X_target if self.external else scores.data.X
+        predicted = scores.external_effect if self.external else scores.target_effect
+        assert X is not None
+        assert predicted is not None
+        ours, theirs = balance_features(X[self.rows], scores.data.X[rows])
+        base = scores.nuisances.information[rows] if scores.pooled else np.ones(len(rows))
         # The weighted regression corrects the out-of-fold CATE. Its balance features remove the
         # imbalance that is left, and move their share of the variance to the population's rows.
         correction = regress(
             np.hstack([design[size:], theirs]),
             scores.value[rows] - scores.target_effect[rows],
             self.sampling(),
-            weight=weight,
+            weight=balancing_weights(theirs, base, self.name),
             penalty=np.repeat([0.0, 1.0], [design.shape[1], theirs.shape[1]]),
         )
-        predicted = scores.external_effect if self.external else scores.target_effect
-        assert predicted is not None
         units = -1 - self.rows if self.external else scores.clusters(self.rows)
         design, extended = design[:size], np.hstack([design[:size], ours])
         fit = regress(design, predicted[self.rows] + extended @ correction.coef, Sampling(units))
@@ -235,29 +237,6 @@ class Population:
         return Effect(
             **row, n=int(self.members.sum()), level=level, population=self.name, note=note
         )
-
-    def expected_variance(self) -> float:
-        """The variance of `mean`, up to a factor, as the information term I_s(X) predicts it."""
-        weight = self.scores.nuisances.observation_weight[self.scored_rows]
-        weight = weight * self._arm_share() if self.evidence is None else self._balance()[2]
-        information = self.scores.nuisances.information[self.scored_rows]
-        return float((weight / weight.sum()) ** 2 @ (1 / information))
-
-    def _arm_share(self) -> np.ndarray:
-        """For each of `rows`, the share of its source that is in the members' arm, if any."""
-        counts = self.scores.arm_counts[self.scores.data.source[self.rows]]
-        return (
-            counts[:, int(self.arm > 0)] / counts.sum(axis=1) if self.arm else np.ones(len(counts))
-        )
-
-    def _balance(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The balance features of the population and of the evidence, and the latter's weights."""
-        scores, rows = self.scores, self.scored_rows
-        X = scores.data.X_target if self.external else scores.data.X
-        assert X is not None
-        ours, theirs = balance_features(X[self.rows], scores.data.X[rows])
-        base = scores.nuisances.information[rows] if scores.pooled else np.ones(len(rows))
-        return ours, theirs, balancing_weights(theirs, base, self.name)
 
     def _unsupported_share(self) -> float:
         return float(self.unsupported[self.members].mean())
@@ -307,6 +286,11 @@ def own_population(scores: Scores, position: int | None) -> Population:
     return _rows_of(scores, position)
 
 
+def _arm_share(scores: Scores, sign: int) -> np.ndarray:
+    """The share of each source that is in this arm."""
+    return scores.arm_counts[:, int(sign > 0)] / scores.arm_counts.sum(axis=1)
+
+
 def _rows_of(scores: Scores, position: int | None) -> Population:
     data, usable = scores.data, scores.nuisances.usable
     name, rows, left_out = "all rows", np.flatnonzero(usable), ""
@@ -320,17 +304,21 @@ def _rows_of(scores: Scores, position: int | None) -> Population:
 
 
 def _pooled(own: Population, among: str | None) -> Population:
-    """All sources reweighted to a population, unless its own rows would do as well."""
+    """All sources reweighted to a population, unless its own rows give a narrower interval."""
     pooled = _reweighted(own, own.scores.data.frame)
     if among:
         own, pooled = own.in_arm(among), pooled.in_arm(among)
-    if not (own.scores.nuisances.usable[own.rows].all() and own.estimable(NOTED_SHARE)):
+    if not (own.scores.nuisances.usable[own.rows].all() and own.estimable()):
         return pooled
-    try:
-        pays = pooled.expected_variance() <= MAX_POOLED_VARIANCE * own.expected_variance()
-    except NotEstimableError:
-        pays = False
-    return pooled if pays else own
+
+    def width(population: Population) -> float:
+        try:
+            effect = population.effect(population.mean(), level=0.95)
+        except NotEstimableError:  # no weights balance the sources
+            return np.inf
+        return effect.ci_upper - effect.ci_lower
+
+    return min(own, pooled, key=width)
 
 
 def _reweighted(population: Population, frame: pd.DataFrame) -> Population:

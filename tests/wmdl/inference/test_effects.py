@@ -254,12 +254,13 @@ def test_each_arm_gets_its_own_average(trial, fit, fusion):
         assert model.average_effect(among=among).estimate == pytest.approx(truth[arm], abs=0.12)
 
 
-def test_pooling_that_cannot_gain_gives_the_default_interval(trial, fit):
+@pytest.mark.parametrize("target", [None, "A"])
+def test_pooling_with_distant_sources_never_widens_the_interval(trial, fit, target):
     table = trial()
-    for target, sites in ((None, table.site), ("A", np.where(np.arange(900) < 860, "A", "B"))):
-        model = fit(table.assign(site=sites), target, "homogeneous")
-        own = average_effect(replace(model._scores, fusion="auto"), None, 0.95, False)
-        assert model.average_effect() == own
+    model = fit(table.assign(dose=table.dose + 3 * (table.site != "A")), target, "homogeneous")
+    own = average_effect(replace(model._scores, fusion="auto"), None, 0.95, False)
+    pooled = model.average_effect()
+    assert pooled.ci_upper - pooled.ci_lower <= own.ci_upper - own.ci_lower
 
 
 @pytest.mark.parametrize("fusion", ["auto", "homogeneous"])
