@@ -7,7 +7,7 @@ units, so it is centred however small the sources or skewed the scores (Chen and
 """
 
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,8 @@ MAX_ROWS = 200_000  # bounds time and memory; the largest sources are thinned mo
 MAX_BUNDLES = 256  # units are merged into so many, which gives a variance to within 9%
 MAX_COLUMNS = 30  # each column tested dilutes the evidence from the others
 MAX_CURVED_COLUMNS = 5  # their squares and products number 15
+MAX_SHARES = 10  # each brings six terms; among more sources, these stand for their neighbours
+MIN_WITHIN_VARIANCE = 0.05  # of a standardised column, so that none gives infinite odds
 UNITS_PER_TERM = 4  # with fewer, leverages near 1 would make the variances unstable
 
 
@@ -109,11 +111,24 @@ def _features(scores: Scores, rows: np.ndarray) -> tuple[np.ndarray, int]:
     slopes = np.linalg.lstsq(_within(shapes, source, weight) * root[:, None], within * root)[0]
     levelled = shapes @ slopes + _within((score - shapes @ slopes)[:, None], source, weight)[:, 0]
     splines = fit_splines(X, levelled, weight).basis(X)[1:]
-    products = [u * v for u, v in combinations_with_replacement(leading, 2)]
-    products += [np.abs(v) for v in leading] + [v**3 for v in leading]
-    terms = [np.ones(len(rows)), *shapes.T, *splines, *products][: max(room, 1)]
+    # What these miss of the CATE would pass for a difference between sources whose covariates
+    # differ. The sources' shares of the rows at X take it out, as a propensity does confounding.
+    shares = _shares(leading.T, source, weight).T
+    crossed = [share * v for v in (1, *leading) for share in shares]
+    products = [u * v for u, v in combinations(leading, 2)]
+    terms = [np.ones(len(rows)), *shapes.T, *splines, *crossed, *products][: max(room, 1)]
     # A source's residuals cannot show more shapes than it has rows to spare.
     return np.column_stack(terms), min(shapes.shape[1], len(rows) // (source.max() + 1) // 2)
+
+
+def _shares(values: np.ndarray, source: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """How like each of the largest sources a row is, by diagonal discriminant analysis."""
+    sizes = np.bincount(source, weight)
+    largest = np.argsort(-sizes, kind="stable")[:MAX_SHARES]
+    within = _within(values, source, weight)
+    values = values / np.sqrt(weight @ within**2 / sizes.sum() + MIN_WITHIN_VARIANCE)
+    means = (sum_by(source, values, weight) / sizes[:, None])[largest]
+    return special.softmax(values @ means.T - (means**2).sum(axis=1) / 2, axis=1)[:, 1:]
 
 
 def _within(values: np.ndarray, source: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -30,6 +30,7 @@ def sites(known_scores):
     "design",
     [
         {"shift": 0.8},
+        {"shift": 2.5, "count": 8, "size": 125},
         {"shift": 0.3, "columns": 30},
         {"cluster": 10},
         {"count": 79, "size": 20, "binary": True},
