@@ -37,6 +37,7 @@ def local(n_jobs: int) -> Iterator[Pool]:
     Even one job gets a process of its own, so that a crash there cannot end the study.
     """
     size = n_jobs if n_jobs > 0 else max(1, cpu_count() + 1 + n_jobs)
+    under_way: set[Future] = set()
 
     def executor() -> Any:
         """The running executor, or a new one if a worker was killed."""
@@ -45,13 +46,16 @@ def local(n_jobs: int) -> Iterator[Pool]:
         )
 
     def submit(*call: Any) -> Future:
-        return executor().submit(_call_from, os.getcwd(), sys.path, *call)
+        future = executor().submit(_call_from, os.getcwd(), sys.path, *call)
+        under_way.add(future)
+        future.add_done_callback(under_way.discard)
+        return future
 
     try:
         yield Pool(submit, size, BrokenExecutor)
-    except BaseException:
-        executor().shutdown(kill_workers=True)
-        raise
+    finally:
+        if not all(future.done() for future in under_way.copy()):
+            executor().shutdown(kill_workers=True)
 
 
 def _serve(parent: int) -> None:

@@ -14,6 +14,7 @@ from uuid import uuid4
 from wmdl_study.experiments.replicate import Row
 
 INHERITED = "inherited"  # true of a row that was read from replicates.csv, not computed here
+REVISION = "revision"  # how often a row was written again, as with a further metric
 
 Rows = defaultdict[str, dict[int, Row]]  # by fingerprint, then by replicate
 
@@ -50,4 +51,4 @@ class Checkpoints:
 
 def _merit(row: Row) -> tuple[bool, bool, int, int]:
     """Prefer a success, then a row computed here, then the one that was last added to."""
-    return row["status"] == "ok", not row.get(INHERITED), row.get("revision", 0), len(row)
+    return row["status"] == "ok", not row.get(INHERITED), row.get(REVISION, 0), len(row)

@@ -10,6 +10,8 @@ from wmdl_study.experiments.catalogue import Spec
 from wmdl_study.experiments.fingerprint import code_versions, is_plug_in, targets
 from wmdl_study.experiments.hashing import digest, file_digest
 
+METRIC_PREFIX = "metric:"
+
 Definition = dict[str, Any]  # "config", a spec; "code", versions by module; maybe "data", hashes
 
 
@@ -34,7 +36,7 @@ def metric_key(name: str, definition: Definition) -> str:
     target = definition["config"]["_target_"]
     code = definition["code"].items()
     own = {module: mark for module, mark in code if is_plug_in(module) or f"{module}." in target}
-    return f"{name}@{digest(definition | {'code': own})}"
+    return f"{METRIC_PREFIX}{name}@{digest(definition | {'code': own})}"
 
 
 def meant_to_differ(old: Definition, new: Definition) -> bool:
@@ -43,9 +45,20 @@ def meant_to_differ(old: Definition, new: Definition) -> bool:
     Such a change may be aimed at a rare case, so no sample of rows can show it to be harmless.
     """
     return (
-        any(not key.endswith("_target_") for key, *_ in _differences(old["config"], new["config"]))
+        other_arguments(old["config"], new["config"])
         or ("data" in old and old["data"] != new.get("data"))
         or any(map(is_plug_in, _other(old, new, "code")))
+    )
+
+
+def other_arguments(old: Any, new: Any) -> bool:
+    """Whether two specs differ in an argument. Of two classes, only shared arguments compare."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return old != new
+    if old.get("_target_") == new.get("_target_") and old.keys() != new.keys():
+        return True
+    return any(
+        other_arguments(old[key], new[key]) for key in old.keys() & new.keys() - {"_target_"}
     )
 
 

@@ -3,6 +3,7 @@
 import logging
 import platform
 import sys
+import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
@@ -14,7 +15,7 @@ from tqdm import tqdm
 
 from wmdl_study.experiments.backends import Pool
 from wmdl_study.experiments.catalogue import build
-from wmdl_study.experiments.checkpoints import INHERITED, Rows
+from wmdl_study.experiments.checkpoints import INHERITED, REVISION, Rows
 from wmdl_study.experiments.config import Config, StudyError
 from wmdl_study.experiments.definitions import Definition, metric_key
 from wmdl_study.experiments.grid import Plan
@@ -36,6 +37,9 @@ from wmdl_study.experiments.worker import Call, compute
 from wmdl_study.experiments.workshop import FIRST_SAMPLE, Wanted, Workshop
 
 log = logging.getLogger(__name__)
+
+# The default lock is a semaphore, which leaks with a warning when a launcher kills this job.
+tqdm.set_lock(threading.RLock())
 
 
 class Run:
@@ -109,6 +113,9 @@ class Run:
         pairs = successors(earlier.entries, self._named, keys, self._workshop)
         entries = {e.label: e for e in [*(new for _, new in pairs), *self._entries]}
         pairs = [(old, entries[new.label]) for old, new in pairs]
+        if unknown := {e.method for e in entries.values() if not self._workshop.can_run(e)}:
+            names = ", ".join(sorted(unknown))
+            log.warning("This command cannot define some rows of %s. They stay, unchecked.", names)
 
         def check(wanted: list[Wanted]) -> Iterator[Row]:
             return _rows(self._workshop.calls(wanted, {}), wanted, pool)
@@ -214,7 +221,7 @@ class Run:
                 if estimate:
                     row["predictions"] = save_estimate(estimate, store.folder)
             if earlier:
-                row["revision"] = earlier.get("revision", 0) + 1
+                row[REVISION] = earlier.get(REVISION, 0) + 1
             store.checkpoints.append([row])
         return failures.total()
 

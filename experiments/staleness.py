@@ -15,7 +15,12 @@ from typing import Any
 
 from wmdl_study.experiments.checkpoints import Checkpoints, Rows
 from wmdl_study.experiments.config import StudyError
-from wmdl_study.experiments.definitions import describe_change, meant_to_differ
+from wmdl_study.experiments.definitions import (
+    METRIC_PREFIX,
+    describe_change,
+    meant_to_differ,
+    other_arguments,
+)
 from wmdl_study.experiments.grid import changes_methods
 from wmdl_study.experiments.manifest import Entry
 from wmdl_study.experiments.replicate import Row
@@ -47,7 +52,7 @@ def successors(
         return old
 
     def misfits(pairs: list[Succession]) -> int:
-        return sum(meant_to_differ(*({**e.estimator, "code": {}} for e in pair)) for pair in pairs)
+        return sum(other_arguments(*(e.estimator["config"] for e in pair)) for pair in pairs)
 
     guesses = [{key: value for key, value in named.items() if changes_methods(key)}, {}]
     return min(([(old, under(old, guess)) for old in earlier] for guess in guesses), key=misfits)
@@ -102,7 +107,7 @@ def agrees(stored: Row, fresh: Row) -> bool:
     return fresh["status"] == stored["status"] and all(
         math.isclose(value, fresh.get(key, math.nan), rel_tol=TOLERANCE, abs_tol=1e-12)
         for key, value in stored.items()
-        if isinstance(value, float) and key != "seconds" and "@" not in key
+        if isinstance(value, float) and key != "seconds" and not key.startswith(METRIC_PREFIX)
     )
 
 

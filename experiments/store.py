@@ -10,8 +10,9 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock
 
-from wmdl_study.experiments.checkpoints import INHERITED, Checkpoints, Rows
+from wmdl_study.experiments.checkpoints import INHERITED, REVISION, Checkpoints, Rows
 from wmdl_study.experiments.config import StudyError
+from wmdl_study.experiments.definitions import METRIC_PREFIX
 from wmdl_study.experiments.files import replace_files
 from wmdl_study.experiments.grid import ROW_COLUMNS, spell
 from wmdl_study.experiments.hashing import file_digest
@@ -166,7 +167,8 @@ def _label(logged: Rows, manifest: Manifest) -> pd.DataFrame:
         for _, row in sorted(logged[entry.fingerprint].items()):
             rows.append({names.get(key, key): value for key, value in row.items()} | labels)
     table = pd.DataFrame(rows)
-    table = table.drop(columns=[c for c in table if "@" in c or c in (INHERITED, "revision")])
+    outdated = [column for column in table if column.startswith(METRIC_PREFIX)]
+    table = table.drop(columns=[*outdated, INHERITED, REVISION], errors="ignore")
     first = dict.fromkeys([*columns, *(name for name in ROW_COLUMNS if name in table)])
     last = ["error", *(["predictions"] if "predictions" in table else []), "fingerprint"]
     return table.reindex(columns=[*first, *metric_columns(table, columns), *last])

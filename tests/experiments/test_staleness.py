@@ -1,6 +1,7 @@
 """No run loses a row of a folder, or leaves one beside rows from other data or code."""
 
 import shutil
+from contextlib import nullcontext
 
 import pandas as pd
 import pytest
@@ -109,6 +110,22 @@ def test_a_librarys_change_stales_rows_only_if_it_changes_them(study):
     study.run("set_aside_stale=true")
     assert study.fits() == 25 + 20
     assert (study.rows()["mse"] != before["mse"]).all()
+
+
+@pytest.mark.parametrize(
+    ("learner", "named"),
+    [
+        ("sklearn.tree.ExtraTreeRegressor, splitter: best, max_depth: 2", None),
+        ("sklearn.tree.ExtraTreeRegressor, max_depth: 2", "ExtraTreeRegressor"),
+        ("sklearn.tree.DecisionTreeRegressor, max_depth: 2, ccp_alpha: 1e-12", "ccp_alpha"),
+    ],
+)
+def test_another_class_is_checked_and_another_argument_is_not(study, learner, named):
+    study.write("learner/tree.yaml", "{_target_: sklearn.tree.DecisionTreeRegressor, max_depth: 2}")
+    study.run("learner=tree", "methods=[TL]")
+    study.write("learner/tree.yaml", f"{{_target_: {learner}}}")
+    with pytest.raises(SystemExit, match=named) if named else nullcontext():
+        study.run("learner=tree", "methods=[TL]")
 
 
 @pytest.mark.parametrize("named", [True, False])
