@@ -71,14 +71,16 @@ def test_recovers_the_effect_given_x_when_z_drives_effect_and_treatment():
     rng = np.random.default_rng(0)
     X, z, source = rng.normal(size=(12_000, 3)), rng.normal(size=12_000), np.arange(12_000) % 2
     p = expit(1.2 * z - 1.2)
-    a, tau = rng.random(12_000) < p, X[:, 0] + 3 * z
+    X[:, 1], z = X[:, 1] + 0.5 * source, z + 0.5 * source  # the sources differ in X and in Z
+    a, tau = rng.random(12_000) < p, X[:, 0] + 3 * (z - 0.5 * source)
     y = 2 * z + (a - 0.5) * tau + 0.5 * rng.normal(size=12_000)
     Z = np.where(source[:, None] == [0, 1], z[:, None], np.nan)
     model = WMDL(0, random_state=0).fit(X, y, treatment=a, source=source, Z=Z)
     assert np.average(tau, weights=p * (1 - p)) > 1  # what the R-loss would give
     assert error(model, TEST[:, 0]) < 0.05
-    for weight_term in (model.nuisances_.information, model.nuisances_.transfer):
-        assert np.std(weight_term) == 0 or abs(np.corrcoef(weight_term, z)[0, 1]) < 0.05
+    nuisances = model.with_effect(weighting="both").nuisances_
+    for weight_term in (nuisances.information, nuisances.transfer):
+        assert abs(np.corrcoef(weight_term[source == 1], z[source == 1])[0, 1]) < 0.05
 
 
 @pytest.mark.parametrize("n_refits", [0, 2])
@@ -235,3 +237,21 @@ def test_a_risk_difference_is_not_shrunk_to_that_of_the_low_risk_rows():
         model = WMDL(random_state=0).fit(X, rng.random(4000) < expit(odds + a), treatment=a)
         shares.append(model.predict(X).mean() / np.mean(expit(odds + 1) - expit(odds)))
     assert np.mean(shares) == pytest.approx(1, abs=0.1)
+
+
+def test_a_rows_outcome_does_not_reach_its_own_predictions():
+    """Stein's estimate of the degrees of freedom: how far predictions follow a nudge to y."""
+    freedom = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        X, a, nudge = rng.normal(size=(400, 40)), rng.choice([-1, 1], 400), rng.normal(size=400)
+        y = X @ rng.normal(size=40) + a * (X @ rng.normal(size=40)) + rng.normal(size=400)
+        fitted = []
+        for outcome in (y, y + 0.3 * nudge):
+            model = WMDL(random_state=0).fit(X, outcome, treatment=a, source=np.arange(400) % 2)
+            effects = a * model.oof_effect_ / 2, a * model.predict(X) / 2
+            fitted.append([model.nuisances_.main_effect, *effects])
+        freedom.append(np.diff(fitted, axis=0)[0] @ nudge / 0.3)
+    main_effect, effect, in_sample = np.mean(freedom, axis=0)
+    assert in_sample > 25  # about one for each slope
+    assert max(main_effect, effect) < 10  # only the few shares of the blends see all folds

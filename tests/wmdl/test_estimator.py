@@ -9,13 +9,14 @@ from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.utils import estimator_checks
 
-from wmdl import WMDL, OverlapWarning
+from wmdl import WMDL, BalancedPropensity, OverlapWarning, Stack
 
 
 @pytest.fixture
@@ -135,3 +136,68 @@ def test_a_pipeline_gets_its_weights_under_metadata_routing(data):
     expected = model.fit(**data).predict(data["X"])
     with config_context(enable_metadata_routing=True):
         np.testing.assert_array_equal(model.fit(**data).predict(data["X"]), expected)
+
+
+def wrapped(learner):
+    return make_pipeline(FunctionTransformer(), learner)
+
+
+@pytest.mark.parametrize(
+    ("role", "learner"),
+    [
+        ("outcome_learner", Stack(("ridge",))),
+        ("effect_learner", Stack(("ridge",))),
+        ("propensity_learner", BalancedPropensity(outcome_learner=LinearRegression())),
+    ],
+)
+def test_a_pipeline_around_a_learner_changes_nothing(data, role, learner):
+    data["Z"] = (data["y"] + np.random.default_rng(1).normal(size=400))[:, None]
+    bare, inside = (
+        WMDL(random_state=0, **{role: v}).fit(**data).predict(data["X"])
+        for v in (learner, wrapped(learner))
+    )
+    np.testing.assert_array_equal(bare, inside)
+
+
+def test_weights_reach_a_tuned_pipeline(data):
+    search = GridSearchCV(wrapped(LinearRegression()), {"linearregression__fit_intercept": [True]})
+    tuned, plain = (
+        WMDL(fusion="homogeneous", effect_learner=v, random_state=0).fit(**data).predict(data["X"])
+        for v in (search, LinearRegression())
+    )
+    np.testing.assert_allclose(tuned, plain)
+
+
+def test_the_folds_of_a_nested_search_are_seeded(data):
+    folds = KFold(2, shuffle=True)
+    search = GridSearchCV(Ridge(), {"alpha": [0.01, 0.1, 1]}, cv=folds)
+    model = WMDL(outcome_learner=wrapped(search), n_folds=2, random_state=0)
+    first, second = (model.fit(**data).nuisances_.main_effect for _ in range(2))
+    np.testing.assert_array_equal(first, second)
+    assert folds.random_state is None
+
+
+class CountedRidge(Ridge):
+    fits = 0
+
+    def fit(self, X, y, sample_weight=None):
+        CountedRidge.fits += 1
+        return super().fit(X, y, sample_weight)
+
+
+@pytest.mark.parametrize("fusion", ["auto", "homogeneous", "heterogeneous"])
+def test_nothing_is_fitted_and_no_parameter_is_read_after_fit(data, fusion):
+    model = WMDL(fusion=fusion, effect_learner=CountedRidge(), random_state=0).fit(**data)
+    twin, fits = pickle.loads(pickle.dumps(model)), CountedRidge.fits
+    model.set_params(effect_learner__alpha=1e9, fusion="target_only", n_folds=1, target="b")
+    assert model.summary() == twin.summary()
+    np.testing.assert_array_equal(model.predict(data["X"], "a"), twin.predict(data["X"], "a"))
+    assert CountedRidge.fits == fits
+    np.testing.assert_array_equal(
+        *(m.with_effect(weighting="none").predict(data["X"]) for m in (model, twin))
+    )
+
+
+@estimator_checks.parametrize_with_checks([Stack()])
+def test_stack_is_a_scikit_learn_regressor(estimator, check):
+    check(estimator)

@@ -107,11 +107,12 @@ def _design_effect(data: Dataset, error: np.ndarray) -> np.ndarray | float:
     if data.groups is None:
         return 1.0
     cluster = pd.factorize(data.groups * np.int64(len(data.labels)) + data.source)[0]
-    size, squares = np.bincount(cluster, error != 0), error @ error
-    pairs = size @ (size - 1)
-    if not (pairs and squares):
+    size, squares = np.bincount(cluster, error != 0), np.bincount(cluster, np.square(error))
+    if size.max() < 2:
         return 1.0
-    covariance = (np.square(np.bincount(cluster, error)).sum() - squares) / pairs
-    correlation = np.clip(covariance / (squares / size.sum()), 0, 1)
+    # Each cluster counts by its rows, not by its pairs of rows, so that no large one decides alone.
+    products = (np.square(np.bincount(cluster, error)) - squares) / size.clip(1)
+    covariance = products.sum() / (size - 1).clip(0).sum()
+    correlation = np.clip(covariance / (squares.sum() / size.sum()), 0, 1)
     typical = np.bincount(data.source, size[cluster]) / np.bincount(data.source)
     return (1 + (typical - 1).clip(0) * correlation)[data.source]

@@ -1,0 +1,120 @@
+"""Confounding that is spread too thinly for a shrinking learner, against least squares."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy.special import expit
+
+from wmdl import WMDL
+from wmdl.data.inputs import check_fit_input
+from wmdl.nuisance.adjustment import Adjustment
+
+
+def sites(rng, count, size):
+    """Each site has a level that drives both the arm and the outcome. The effect is 1."""
+    site = np.repeat(np.arange(count), size)
+    level = rng.normal(size=count)[site]
+    a = 1 * (rng.random(len(site)) < expit(level))
+    X = pd.DataFrame({"x": rng.normal(size=len(site))})
+    return X, 2 * level + a + rng.normal(size=len(site)), a, site
+
+
+def within_estimate(y, a, site):
+    arm = a - pd.Series(a).groupby(site).transform("mean").to_numpy()
+    return arm @ y / (arm @ arm)
+
+
+def assert_agrees(model, X, expected, error):
+    """The average and the predictions are near `expected`, whose standard error is `error`."""
+    effect, predicted = model.average_effect(), model.predict(X)
+    assert effect.estimate == pytest.approx(expected, abs=1.2 * error)
+    assert effect.std_error == pytest.approx(error, rel=0.35)
+    assert predicted.mean() == pytest.approx(expected, abs=1.2 * error)
+
+
+def test_the_regression_and_its_leverage_equal_the_dense_ones():
+    rng = np.random.default_rng(0)
+    X, y, a, doctor = sites(rng, 60, 5)
+    source, weight = rng.integers(2, size=300), rng.uniform(1, 3, 300)
+    data, _ = check_fit_input(
+        X.assign(doctor=pd.Categorical(doctor)), y, treatment=a, source=source
+    )
+    by_source = np.eye(2)[source]
+    design = np.hstack([np.eye(60)[doctor], by_source[:, :1], by_source * X.to_numpy()])
+    adjustment, dense = Adjustment.fit(data, weight), sm.WLS(y, design, weight).fit()
+    np.testing.assert_allclose(adjustment.residual(y), dense.resid, atol=1e-6)
+    leverage = sm.OLS(y, design * np.sqrt(weight)[:, None]).fit().get_influence().hat_matrix_diag
+    np.testing.assert_allclose(adjustment.variance_kept(data.arm, None), 1 - leverage, atol=0.03)
+
+
+def test_fixed_effects_inside_clusters_take_nothing_from_the_clusters_variance():
+    X, y, a, site = sites(np.random.default_rng(0), 100, 4)
+    data, _ = check_fit_input(X, y, treatment=a, source=site, groups=site)
+    adjustment = Adjustment.fit(data, np.ones(400))
+    kept = adjustment.variance_kept(adjustment.residual(data.arm), data.groups)
+    assert kept.mean() > 0.98
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_many_weak_confounders(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(1000, 100))
+    a = 1 * (rng.random(1000) < expit(X.sum(axis=1) / 10))
+    y = X.sum(axis=1) / 10 + a + rng.normal(size=1000)
+    plain = sm.OLS(y, sm.add_constant(np.c_[a, X])).fit()
+    model = WMDL(random_state=0).fit(X, y, treatment=a)
+    assert_agrees(model, X, plain.params[1], plain.bse[1])
+
+
+@pytest.mark.parametrize("role", ["X", "Z", "source"])
+@pytest.mark.parametrize(("count", "size"), [(600, 2), (250, 4), (120, 10)])
+def test_many_confounded_sites(role, count, size):
+    X, y, a, site = sites(np.random.default_rng(1), count, size)
+    doctor = pd.DataFrame({"doctor": pd.Categorical(site)})
+    given = {
+        "X": {"X": X.join(doctor)},
+        "Z": {"X": X, "Z": doctor},
+        "source": {"X": X, "source": site},
+    }
+    model = WMDL(random_state=0).fit(y=y, treatment=a, **given[role])
+    arm = a - pd.Series(a).groupby(site).transform("mean").to_numpy()
+    assert_agrees(model, given[role]["X"], within_estimate(y, a, site), (arm @ arm) ** -0.5)
+    assert model.oof_effect_[model.nuisances_.usable].std() < 0.3  # the effect is constant
+
+
+def test_small_sources_are_adjusted_for_their_own_covariates():
+    rng = np.random.default_rng(0)
+    X, site, z = rng.normal(size=(720, 2)), np.arange(720) // 12, rng.normal(size=720)
+    a = 1 * (rng.random(720) < expit(z))
+    y, Z = (
+        2 * z + rng.normal(size=720),
+        np.where(site[:, None] == np.arange(60), z[:, None], np.nan),
+    )
+    plain = sm.OLS(y, np.c_[a, X, np.nan_to_num(Z), np.eye(60)[site]]).fit()
+    model = WMDL(random_state=0).fit(X, y, treatment=a, source=site, Z=Z)
+    assert_agrees(model, X, plain.params[0], plain.bse[0])
+
+
+def test_more_columns_than_rows_still_give_an_interval():
+    rng = np.random.default_rng(0)
+    X, a = rng.normal(size=(150, 200)), rng.integers(2, size=150)
+    effect = WMDL(random_state=0).fit(X, a + rng.normal(size=150), treatment=a).average_effect()
+    assert effect.ci_lower < 1 < effect.ci_upper
+    assert effect.std_error < 1.8 * 2 / np.sqrt(150)
+
+
+def test_a_known_propensity_keeps_the_textbook_score():
+    X, y, a, site = sites(np.random.default_rng(0), 10, 30)
+    model = WMDL(random_state=0).fit(X, y, treatment=a, source=site, propensity=0.4)
+    treated, control = (model.nuisances_.main_effect + s * model.oof_effect_ / 2 for s in (1, -1))
+    scores = treated - control + a * (y - treated) / 0.4 - (1 - a) * (y - control) / 0.6
+    assert model.average_effect().estimate == pytest.approx(scores.mean())
+
+
+def test_each_of_many_levels_can_have_an_effect_of_its_own():
+    rng = np.random.default_rng(0)
+    doctor, a = rng.integers(300, size=12_000), rng.integers(2, size=12_000)
+    X, tau = pd.DataFrame({"doctor": pd.Categorical(doctor)}), rng.normal(size=300)[doctor]
+    model = WMDL(random_state=0).fit(X, a * tau + rng.normal(size=12_000), treatment=a)
+    assert np.mean((model.predict(X) - tau) ** 2) < 0.25
