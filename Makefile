@@ -35,13 +35,14 @@ test: $(READY) ## Run the tests
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4
 
 # mypy cannot follow the package-dir mapping, so it reads wmdl_study from a folder of links.
-lint: $(READY) ## Check style and types
+lint: $(READY) ## Check style, types and the direction of imports
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	mkdir -p build/typing/wmdl_study
 	touch build/typing/wmdl_study/__init__.py
 	for p in conf experiments scenarios scripts; do ln -sfn ../../../$$p build/typing/wmdl_study/$$p; done
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # The study itself knows what is left to do, so it is always asked. In a clone, it computes the
 # committed rows again and says how far it is from them.

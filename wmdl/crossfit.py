@@ -105,12 +105,14 @@ class Setting:
     in_sample: bool  # The user's learners predict the rows that they were trained on.
     seed: int
     n_jobs: int
+    other_folds: tuple[np.ndarray, ...] = ()  # of the repeats, if cross-fitting is repeated
 
     @classmethod
-    def deal(cls, data: Dataset, n_folds: int, seed: int, n_jobs: int) -> Self:
+    def deal(cls, data: Dataset, n_folds: int, n_repeats: int, seed: int, n_jobs: int) -> Self:
         """Split the data into folds."""
         count = IN_SAMPLE_FOLDS if n_folds == 1 else n_folds
-        fold = make_folds(data, count, np.random.default_rng(seed))
+        rng = np.random.default_rng(seed)
+        fold, *others = (make_folds(data, count, rng) for _ in range(n_repeats))
         if fold.max() + 1 < count:
             raise DataError(
                 "Cross-fitting needs at least {needed} {units}; got {found}.",
@@ -118,7 +120,11 @@ class Setting:
                 units="rows" if data.groups is None else "groups",
                 found=fold.max() + 1,
             )
-        return cls(data, fold, n_folds == 1, seed, n_jobs)
+        return cls(data, fold, n_folds == 1, seed, n_jobs, tuple(others))
+
+    def repeats(self) -> list["Setting"]:
+        """One setting for each split into folds."""
+        return [replace(self, fold=fold, other_folds=()) for fold in (self.fold, *self.other_folds)]
 
     @cached_property
     def fenced(self) -> "Setting":

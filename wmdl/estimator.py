@@ -14,9 +14,13 @@ from tqdm import tqdm
 
 from wmdl.crossfit import Setting
 from wmdl.data.dataset import Dataset
-from wmdl.data.inputs import check_fit_input, check_same_index, find_sources
+from wmdl.data.encoding import Encoder
+from wmdl.data.frames import check_same_index
+from wmdl.data.inputs import check_fit_input, find_sources
+from wmdl.effect.default import EFFECT_MEMBERS
 from wmdl.effect.fit import FittedEffect, fit_effect
 from wmdl.exceptions import Argument, DataError
+from wmdl.inference.coherence import coherent_shift
 from wmdl.inference.scores import Scores
 from wmdl.learners.adapter import check_learner
 from wmdl.nuisance.fit import fit_nuisances
@@ -25,13 +29,16 @@ from wmdl.nuisance.ranges import warn_of_extrapolation
 from wmdl.nuisance.transfer import fit_transfer
 from wmdl.parallel import one_blas_thread, threads_for
 from wmdl.questions import InferenceMixin
-from wmdl.stack import MEMBERS, find_members
+from wmdl.stack import check_members
 from wmdl.weights import combined_weight
 
 CHOICES = {
     "fusion": ("auto", "homogeneous", "heterogeneous", "target_only"),
     "weighting": ("auto", "both", "transfer", "information", "none"),
 }
+# A split's noise falls with both the rows and the repeats, so their product is held about level.
+ROWS_OF_ALL_REPEATS = 3_200
+MAX_REPEATS = 8
 STAGES_OF_A_PASS = 4  # The propensity, the outcome, the variance and the effect.
 LAST_STEP_PARAMETERS = ("fusion", "weighting", "effect_learner", "members")
 
@@ -68,10 +75,13 @@ class WMDL(InferenceMixin, BaseEstimator):
         Tells the target's X from each source's. None is a quadratic logistic ridge.
     effect_learner : regressor, default=None
         The last step; its `fit` must take `sample_weight`. None blends the `members`.
-    members : tuple of str, default=("ridge", "splines", "kernel", "trees", "boosting")
+    members : tuple of str, default=("linear", "ridge", "splines", "kernel", "trees", "boosting")
         The built-in learners that the last step blends if there is no `effect_learner`.
     n_folds : int, default=4
         Cross-fitting folds. With 1, the learners that you give predict in sample.
+    n_repeats : int, default=None
+        The nuisances are averaged over this many splits into folds, which makes the result depend
+        less on the seed. None is up to 8 on small data, or 1 with a nuisance learner of your own.
     n_refits : int, default=0
         Times to learn the main effect again with the estimated effect taken out. One refit
         doubles the time; the default outcome learner gains nothing from it.
@@ -122,8 +132,9 @@ class WMDL(InferenceMixin, BaseEstimator):
         variance_learner: BaseEstimator | None = None,
         source_learner: BaseEstimator | None = None,
         effect_learner: BaseEstimator | None = None,
-        members: Sequence[str] = tuple(MEMBERS),
+        members: Sequence[str] = EFFECT_MEMBERS,
         n_folds: int = 4,
+        n_repeats: int | None = None,
         n_refits: int = 0,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
@@ -141,6 +152,7 @@ class WMDL(InferenceMixin, BaseEstimator):
         self.effect_learner = effect_learner
         self.members = members
         self.n_folds = n_folds
+        self.n_repeats = n_repeats
         self.n_refits = n_refits
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -203,16 +215,13 @@ class WMDL(InferenceMixin, BaseEstimator):
         )
         warn_of_extrapolation(data)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        setting = Setting.deal(data, self.n_folds, seed, threads_for(len(data.y), self.n_jobs))
+        n_jobs = threads_for(len(data.y), self.n_jobs)
+        setting = Setting.deal(data, self.n_folds, self._repeats(data), seed, n_jobs)
 
         with one_blas_thread():
             nuisances, effect = self._run_algorithm(setting)
-
-        self.encoder_, self.n_features_in_ = encoder, encoder.n_features_in
-        self.__dict__.pop("feature_names_in_", None)
-        if encoder.feature_names_in is not None:
-            self.feature_names_in_ = np.asarray(encoder.feature_names_in, dtype=object)
-        return self._keep(setting, nuisances, effect)
+            self._keep_columns(encoder)
+            return self._keep(setting, nuisances, effect)
 
     def _run_algorithm(self, setting: Setting) -> tuple[Nuisances, FittedEffect]:
         """Algorithm 1. A refit runs it again with the last estimate of the effect taken out."""
@@ -277,6 +286,14 @@ class WMDL(InferenceMixin, BaseEstimator):
                 nuisances = replace(nuisances, transfer=other._fit_transfer(setting))
             return other._keep(setting, nuisances, other._fit_effect(setting, nuisances))
 
+    def _repeats(self, data: Dataset) -> int:
+        """The seed matters most on small data, which is where a repeat is cheap."""
+        if self.n_repeats is not None:
+            return self.n_repeats
+        if self.outcome_learner is None and self.propensity_learner is None:
+            return min(max(ROWS_OF_ALL_REPEATS // len(data.y), 1), MAX_REPEATS)
+        return 1
+
     def _uses(self, term: str) -> bool:
         """Whether the weight has this term. The default effect does not gain from R_s."""
         if self.weighting == "auto":
@@ -300,8 +317,15 @@ class WMDL(InferenceMixin, BaseEstimator):
         )
         if self.fusion == "target_only":
             weight = weight * (data.source == data.target)
-        members = find_members(self.members)
-        return fit_effect(setting, nuisances, weight, self.effect_learner, members, self.fusion)
+        return fit_effect(
+            setting, nuisances, weight, self.effect_learner, self.members, self.fusion
+        )
+
+    def _keep_columns(self, encoder: Encoder) -> None:
+        self.encoder_, self.n_features_in_ = encoder, encoder.n_features_in
+        self.__dict__.pop("feature_names_in_", None)
+        if encoder.feature_names_in is not None:
+            self.feature_names_in_ = np.asarray(encoder.feature_names_in, dtype=object)
 
     def _keep(self, setting: Setting, nuisances: Nuisances, effect: FittedEffect) -> Self:
         """Store all that later calls read, so that `set_params` acts only at the next fit."""
@@ -324,14 +348,19 @@ class WMDL(InferenceMixin, BaseEstimator):
             borrowing=effect.borrowing,
             forecaster=effect.forecaster,
         )
+        if self.effect_learner is None:
+            shift = coherent_shift(self._scores, effect.predict)
+            self._predictor = replace(effect.predict, shift=shift)
         return self
 
     def _check_parameters(self, external_target: bool) -> None:
         for name, choices in CHOICES.items():
             if getattr(self, name) not in choices:
                 raise ValueError(f"{name} must be one of {choices}; got {getattr(self, name)!r}.")
-        find_members(self.members)
+        check_members(self.members, EFFECT_MEMBERS)
         check_scalar(self.n_folds, "n_folds", Integral, min_val=1)
+        if self.n_repeats is not None:
+            check_scalar(self.n_repeats, "n_repeats", Integral, min_val=1)
         check_scalar(self.n_refits, "n_refits", Integral, min_val=0)
         for name, learner in self.get_params(deep=False).items():
             if name.endswith("_learner") and learner is not None:
@@ -346,7 +375,7 @@ class WMDL(InferenceMixin, BaseEstimator):
             raise DataError(
                 "{target} has no outcomes, so its effect must be the sources'. "
                 "Use {auto} or {homogeneous}.",
-                target=Argument("X_target"),
+                target=Argument("X_target", in_python="X_target"),
                 auto=Argument("fusion", "auto"),
                 homogeneous=Argument("fusion", "homogeneous"),
             )

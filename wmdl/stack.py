@@ -1,6 +1,6 @@
 """A convex blend of cross-fitted learners, chosen by their out-of-fold error."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -94,11 +94,10 @@ MEMBERS = {
 }
 
 
-def find_members(names: Sequence[str]) -> list[Member]:
-    """The members by name, checked."""
-    if unknown := set(names) - set(MEMBERS):
-        raise ValueError(f"members must be among {list(MEMBERS)}; got {sorted(unknown)}.")
-    return [MEMBERS[name] for name in names]
+def check_members(names: Sequence[str], known: Collection[str]) -> None:
+    """Refuse a `members` parameter that names an unknown learner."""
+    if unknown := set(names) - set(known):
+        raise ValueError(f"members must be among {list(known)}; got {sorted(unknown)}.")
 
 
 @dataclass(frozen=True)
@@ -206,7 +205,8 @@ class Stack(RegressorMixin, BaseEstimator):
         # Equal rows become one, so that none lies in two folds and their order does not matter.
         rows, copy_of = np.unique(np.column_stack([X, y])[weight > 0], axis=0, return_inverse=True)
         total = np.bincount(copy_of.ravel(), weight[weight > 0])
-        members, fold = find_members(self.members), np.arange(len(rows)) % STACK_FOLDS
+        check_members(self.members, MEMBERS)
+        members, fold = [MEMBERS[name] for name in self.members], np.arange(len(rows)) % STACK_FOLDS
         self.blend_ = fit_blend(members, rows[:, :-1], rows[:, -1], total, fold, THOROUGH)[0]
         return self
 

@@ -8,8 +8,8 @@ methods:
   [
     WMDL, cross-fitting, stacked-outcome, stacked-effect, spline-propensity, pooled-variance,
     no-transfer-term, WMDL+, true-nuisances,
-    without-ridge, without-splines, without-kernel, without-trees, without-boosting,
-    without-information, with-transfer, with-refit,
+    without-linear, without-ridge, without-splines, without-kernel, without-trees,
+    without-boosting, without-information, with-transfer, with-refit,
   ]
 estimators:
   cross-fitting: {base: WMDL, n_folds: 4}
@@ -19,11 +19,12 @@ estimators:
   pooled-variance: {base: spline-propensity, variance_learner: null}
   no-transfer-term: {base: pooled-variance, effect: {weighting: information}}
   true-nuisances: {base: WMDL+, tell_fusion: true, oracle: [main_effect, propensity]}
-  without-ridge: {base: WMDL+, effect: {members: [splines, kernel, trees, boosting]}}
-  without-splines: {base: WMDL+, effect: {members: [ridge, kernel, trees, boosting]}}
-  without-kernel: {base: WMDL+, effect: {members: [ridge, splines, trees, boosting]}}
-  without-trees: {base: WMDL+, effect: {members: [ridge, splines, kernel, boosting]}}
-  without-boosting: {base: WMDL+, effect: {members: [ridge, splines, kernel, trees]}}
+  without-linear: {base: WMDL+, effect: {members: [ridge, splines, kernel, trees, boosting]}}
+  without-ridge: {base: WMDL+, effect: {members: [linear, splines, kernel, trees, boosting]}}
+  without-splines: {base: WMDL+, effect: {members: [linear, ridge, kernel, trees, boosting]}}
+  without-kernel: {base: WMDL+, effect: {members: [linear, ridge, splines, trees, boosting]}}
+  without-trees: {base: WMDL+, effect: {members: [linear, ridge, splines, kernel, boosting]}}
+  without-boosting: {base: WMDL+, effect: {members: [linear, ridge, splines, kernel, trees]}}
   without-information: {base: WMDL+, effect: {weighting: none}}
   with-transfer: {base: WMDL+, effect: {weighting: both}}
   with-refit: {base: WMDL+, n_refits: 1}

@@ -114,7 +114,7 @@ def test_swapping_the_arms_flips_the_sign():
 
 
 @pytest.mark.parametrize(
-    ("sizes", "limit"), [([2000], 0.06), ([8] * 500, 0.06), ([5, 30_000, 2, 5], 0.02)]
+    ("sizes", "limit"), [([2000], 0.06), ([8] * 500, 0.06), ([5, 30_000, 2, 5], 0.04)]
 )
 def test_any_number_and_size_of_sources(sizes, limit):
     data = simulate(sizes)

@@ -8,9 +8,13 @@ import pandas as pd
 from wmdl.data.columns import TRUTH_WORDS, read_labels, read_numbers, refuse_cell
 from wmdl.data.dataset import Dataset
 from wmdl.data.encoding import Covariate, Encoder, encode_by_source, read_by_source, read_frame
-from wmdl.data.frames import as_column as as_column
-from wmdl.data.frames import as_frame, check_rows, check_transformed_alike
-from wmdl.data.frames import check_same_index as check_same_index
+from wmdl.data.frames import (
+    as_column,
+    as_frame,
+    check_rows,
+    check_same_index,
+    check_transformed_alike,
+)
 from wmdl.data.giveaways import refuse_giveaways
 from wmdl.data.labels import label_text, listing, shown, suggestion
 from wmdl.data.limits import check_limit

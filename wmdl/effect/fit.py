@@ -27,6 +27,8 @@ class EffectPredictor:
 
     delta: Predictor
     levels: list[np.ndarray]  # for each large category of X, the effect of each of its levels
+    limit: float  # No difference between two values of a 0/1 outcome exceeds 1.
+    shift: float = 0.0
 
     def __call__(
         self, X: np.ndarray, factors: list[np.ndarray], source: np.ndarray | None, n_jobs: int
@@ -34,7 +36,7 @@ class EffectPredictor:
         delta = self.delta(X, source, n_jobs)
         for levels, codes in zip(self.levels, factors, strict=False):
             delta = delta + np.where(codes >= 0, levels[codes], 0)
-        return 2 * delta
+        return (2 * delta + self.shift).clip(-self.limit, self.limit)
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ def fit_effect(
     nuisances: Nuisances,
     source_weight: np.ndarray | float,
     learner: BaseEstimator | None,
-    members: Sequence[Member],
+    members: Sequence[str],
     fusion: str,
 ) -> FittedEffect:
     """Minimise Theorem 4's loss with the user's learner or, if there is none, with `members`."""
@@ -81,10 +83,11 @@ def fit_effect(
             forecaster = Forecaster(problem, refit)
         if not setting.in_sample:
             forecaster.run()  # The user's learner is never touched after `fit`.
+    limit = float(np.ptp(data.outcome_range)) if data.binary else np.inf
     return FittedEffect(
-        predict=EffectPredictor(solution.predict, levels),
-        own=2 * solution.own,
-        at_target=2 * solution.at_target,
+        predict=EffectPredictor(solution.predict, levels, limit),
+        own=(2 * solution.own).clip(-limit, limit),
+        at_target=(2 * solution.at_target).clip(-limit, limit),
         borrowing=solution.borrowing,
         weights=problem.weight * solution.borrowing[data.source],
         forecaster=forecaster,

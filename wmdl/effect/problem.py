@@ -23,7 +23,6 @@ class Problem:
     """Theorem 4's loss: the sum of weight * (pseudo - delta(X)) ** 2."""
 
     setting: Setting
-    main_effect: np.ndarray
     pseudo: np.ndarray
     weight: np.ndarray
 
@@ -43,7 +42,7 @@ class Problem:
         bias = _confounding_left(setting.data.fenced, nuisances, weight * nuisances.adjusted)
         setting = setting.fenced if fenced else setting
         pseudo = pseudo_outcome(setting.data.arm, setting.data.y, nuisances.main_effect) - bias
-        return cls(setting, nuisances.main_effect, pseudo, weight)
+        return cls(setting, pseudo, weight)
 
     @cached_property
     def has_weight(self) -> np.ndarray:

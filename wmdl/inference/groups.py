@@ -9,7 +9,7 @@ import pandas as pd
 
 from wmdl.arrays import split_by
 from wmdl.data.columns import is_categorical, is_date, read_column
-from wmdl.data.inputs import as_column, check_same_index
+from wmdl.data.frames import as_column, check_same_index
 from wmdl.data.labels import shown
 from wmdl.data.limits import LIMITS
 from wmdl.inference.averages import effects_table

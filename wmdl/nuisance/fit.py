@@ -1,6 +1,6 @@
 """Step 1 of Algorithm 1: cross-fit the propensity, the outcome and the information term."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -9,7 +9,7 @@ from wmdl.algorithm import loss_weight, of_own_arm
 from wmdl.crossfit import Setting
 from wmdl.data.dataset import Dataset
 from wmdl.nuisance.nuisances import Nuisances
-from wmdl.nuisance.outcome import fit_outcome
+from wmdl.nuisance.outcome import Outcome, fit_outcome
 from wmdl.nuisance.overlap import clip_propensity, judge_overlap
 from wmdl.nuisance.propensity import fit_propensity, marginal_propensity
 from wmdl.nuisance.variance import fit_information
@@ -26,11 +26,13 @@ def fit_nuisances(
 ) -> Nuisances:
     """Fit the nuisances. `delta` is an earlier estimate of the effect, to take out of Y."""
     data = setting.data
-    raw = fit_propensity(setting, propensity_learner)
+    repeats = setting.repeats()
+    raw = _mean([fit_propensity(split, propensity_learner) for split in repeats])
     overlap, propensity = judge_overlap(data, raw), clip_propensity(data, raw)
     own_propensity = of_own_arm(data.arm, propensity, 1 - propensity)
     progress()
-    outcome = fit_outcome(setting, outcome_learner, overlap.usable, delta)
+    outcomes = [fit_outcome(split, outcome_learner, overlap.usable, delta) for split in repeats]
+    outcome = Outcome(*map(_mean, zip(*outcomes, strict=True)))
     progress()
     information = fit_information(
         setting,
@@ -58,6 +60,11 @@ def fit_nuisances(
         could_be_control=overlap.could_be_control,
         adjusted=_need_adjustment(data, propensity_learner, outcome_learner),
     )
+
+
+def _mean(repeats: Sequence[np.ndarray]) -> np.ndarray:
+    """The mean over the repeats. A value on which they agree, such as a known one, stays exact."""
+    return repeats[0] + sum(values - repeats[0] for values in repeats[1:]) / len(repeats)
 
 
 def _need_adjustment(

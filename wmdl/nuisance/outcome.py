@@ -1,6 +1,6 @@
 """Each arm's expected outcome given (X, Z_s), and the residuals from which variances are learnt."""
 
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -17,8 +17,7 @@ from wmdl.stack import MEMBERS, QUICK, fit_blend
 MIN_ARM_ROWS = 3  # With fewer, one model serves both arms.
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     """Out-of-fold values for each row."""
 
     treated_mean: np.ndarray
@@ -40,8 +39,8 @@ def fit_outcome(
     else:
         fit = _source_by_source(setting, learner, y, by_arm=delta is None)
     if known is None:
-        return replace(
-            fit, treated_mean=fit.treated_mean + shift, control_mean=fit.control_mean - shift
+        return fit._replace(
+            treated_mean=fit.treated_mean + shift, control_mean=fit.control_mean - shift
         )
     shift = shift + (fit.treated_mean - fit.control_mean) / 2
     return Outcome(known + shift, known - shift, fit.residual, np.zeros(len(y)))

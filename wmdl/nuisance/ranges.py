@@ -23,7 +23,7 @@ def warn_of_extrapolation(data: Dataset) -> None:
         warning = OverlapWarning(
             "Predictions for {share:.0%} of {target} are extrapolated: {cause}.",
             share=outside.mean(),
-            target=Argument("X_target"),
+            target=Argument("X_target", in_python="X_target"),
             cause=cause,
         )
         warnings.warn(warning, stacklevel=3)

@@ -6,7 +6,7 @@ import math
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 import matplotlib
@@ -14,16 +14,18 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from wmdl import plots
-from wmdl.estimator import WMDL
 from wmdl.inference.results import show_p
 from wmdl.report.characters import printable
 from wmdl.report.findings import Findings
+
+if TYPE_CHECKING:
+    from wmdl.estimator import WMDL
 
 # Text stays text, so that the browser's fonts draw any script; the salt makes the ids repeatable.
 _SVG: dict[Any, str] = {"svg.fonttype": "none", "svg.hashsalt": "wmdl"}
 
 
-def render_page(findings: Findings, model: WMDL) -> str:
+def render_page(findings: Findings, model: "WMDL") -> str:
     """The page, with its figures inside it. The model is for the plots of overlap and weights."""
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
