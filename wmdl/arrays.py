@@ -18,4 +18,6 @@ def sum_by(codes: np.ndarray, values: np.ndarray, weight: np.ndarray | None = No
 def split_by(codes: np.ndarray, n_codes: int = 0) -> list[np.ndarray]:
     """The ascending positions that hold each code."""
     ends = np.cumsum(np.bincount(codes, minlength=n_codes))
-    return np.split(np.argsort(codes, kind="stable"), ends[:-1])
+    # NumPy sorts 16-bit integers by radix, several times faster.
+    small = codes.astype(np.min_scalar_type(len(ends)))
+    return np.split(np.argsort(small, kind="stable"), ends[:-1])

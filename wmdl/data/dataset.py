@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from wmdl.arrays import split_by
 from wmdl.data.fences import find_fences, tamed, within
 
 
@@ -36,8 +37,7 @@ class Dataset:
     @cached_property
     def source_rows(self) -> list[np.ndarray]:
         """Each source's row positions, ascending."""
-        counts = np.bincount(self.source, minlength=len(self.labels))
-        return np.split(np.argsort(self.source, kind="stable"), np.cumsum(counts)[:-1])
+        return split_by(self.source, len(self.labels))
 
     @cached_property
     def outcome_range(self) -> tuple[float, float]:

@@ -14,6 +14,7 @@ from wmdl.pooling import shrunken_levels
 MIN_VARIATION_FOR_LOGS = 0.5
 # Counts have a variance in proportion to the mean, and costs to its square. This lies between.
 VARIANCE_POWER = 1.5
+LINE_ROWS = 50_000  # A line needs no more.
 SCORING_STEPS = 5
 MAX_STEP = 1.5  # on the link's scale; a longer step overshoots where the mean is near a bound
 MAX_DISTANCE = 6.0  # from the overall mean on the link's scale, which is a factor of 400

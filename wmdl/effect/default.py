@@ -7,7 +7,7 @@ import numpy as np
 
 from wmdl.data.fences import within
 from wmdl.data.thinning import spread
-from wmdl.effect.baseline import fit_baseline
+from wmdl.effect.baseline import LINE_ROWS, fit_baseline
 from wmdl.effect.fusion import solve_by_pooling
 from wmdl.effect.linear import solve_linearly
 from wmdl.effect.problem import Predictor, Problem, Solution
@@ -16,7 +16,6 @@ from wmdl.stack import MEMBERS
 
 LINEAR = "linear"
 EFFECT_MEMBERS = (LINEAR, *MEMBERS)
-BASELINE_ROWS = 50_000  # A line needs no more.
 # Out-of-fold error is a noisy judge of a weak signal. So the flexible part's share has a normal
 # prior with this mean and precision, and reaches 1 only on clear evidence.
 PRIOR_SHARE = 0.2
@@ -46,7 +45,7 @@ def solve_by_default(
 ) -> Solution:
     """Solve a problem whose data lie within `fences`."""
     data, rows = problem.setting.data, np.flatnonzero(problem.weight)
-    rows = rows[spread(len(rows), BASELINE_ROWS)]
+    rows = rows[spread(len(rows), LINE_ROWS)]
     # If the sources share tau, its scale must not differ between them.
     by_source = fusion != "homogeneous" and problem.has_weight.sum() > 1
     baseline = overall = fit_baseline(data, rows, by_source)

@@ -13,7 +13,8 @@ from scipy.special import ndtri
 from scipy.stats import qmc
 
 from wmdl.crossfit import CrossFit
-from wmdl.effect.baseline import Baseline
+from wmdl.data.thinning import spread
+from wmdl.effect.baseline import LINE_ROWS, Baseline
 from wmdl.effect.problem import Problem, Solution
 from wmdl.learners.hierarchical import Prior, fit_hierarchical
 from wmdl.learners.relevance import Scaler
@@ -35,44 +36,45 @@ PRIOR_DRAWS = 32
 DEPARTURES = {0.0: 0.3, 0.002: 0.15, 0.01: 0.2, 0.05: 0.2, 0.25: 0.1, 2.0: 0.05}
 DEPARTURE_IN_SLOPES = 0.5
 
+SHARED = -1  # The row of the coefficients that all sources share.
 
-@dataclass(frozen=True)
-class Design:
-    """The constant, the baseline's trend and the chosen columns, in standard scores."""
 
-    scaler: Scaler
-
-    def __call__(self, X: np.ndarray) -> np.ndarray:
-        return np.column_stack([np.ones(len(X)), self.scaler(X).T])
+def _design(scaler: Scaler, X: np.ndarray, source: np.ndarray | int) -> np.ndarray:
+    """The constant, the trend and the chosen columns in standard scores, and last the source."""
+    design = np.ones((len(X), len(scaler.columns) + 2))
+    design[:, 1:-1], design[:, -1] = scaler(X).T, source
+    return design
 
 
 @dataclass(frozen=True)
 class Coefficients:
-    """One row a source, then the shared row. Called on a design whose last column is the row."""
+    """One row a source, and then the shared row. Called, it applies them to a `_design`."""
 
     table: np.ndarray
 
     def __call__(self, design: np.ndarray) -> np.ndarray:
-        return np.einsum("ij,ij->i", design[:, :-1], self.table[design[:, -1].astype(int)])
+        own = self.table.take(design[:, -1].astype(int), axis=0)
+        return np.einsum("ij,ij->i", design[:, :-1], own)
 
 
 @dataclass(frozen=True)
 class LinearPredictor:
     """Predicts from X with the trend of `baseline` as its last column."""
 
-    design: Design
+    scaler: Scaler
     coefficients: Coefficients
     baseline: Baseline
     overall: Baseline  # of all rows together
-    mixture: Linear  # how all rows together depart from the shared coefficients
+    mixture: Linear | None  # how all rows together depart from the shared coefficients
 
     def __call__(self, X: np.ndarray, source: np.ndarray | None, n_jobs: int) -> np.ndarray:
-        design = self.design(X)
-        if source is None:
-            shared = design @ self.coefficients.table[-1] + self.mixture(design)
-            return shared * self.overall.slope(self.overall.trend(X[:, :-1]), 0)
-        on_link = self.coefficients(np.column_stack([design, source]))
-        return on_link * self.baseline.slope(X[:, -1], source)
+        design = _design(self.scaler, X, SHARED if source is None else source)
+        on_link = self.coefficients(design)
+        if source is not None:
+            return on_link * self.baseline.slope(X[:, -1], source)
+        if self.mixture is not None:
+            on_link += self.mixture(design)
+        return on_link * self.overall.slope(self.overall.trend(X[:, :-1]), 0)
 
 
 def solve_linearly(
@@ -80,45 +82,44 @@ def solve_linearly(
 ) -> Solution:
     """Fit the posterior mean. X ends with the trend, and `residual` shows the noise."""
     setting, data, used = problem.setting, problem.setting.data, problem.weight > 0
-    trend = data.X[:, -1]
+    fold, n_jobs, trend = setting.fold, setting.n_jobs, data.X[:, -1]
+    rows = np.flatnonzero(used)
+    some = rows[spread(len(rows), LINE_ROWS)]
     slope = baseline.slope(trend, data.source)
     # Dividing by the slope puts the pseudo-outcome on the link's scale, where its variance differs.
     y, weight = problem.pseudo / slope, problem.weight * slope
     weight /= noise_level(residual / slope, weight) + 1e-12 * noise_level(y, weight) + 1e-300
 
-    scaler = Scaler.of(data.X[used])
-    prognostic = np.argsort(-np.abs(baseline.trend.coef) * scaler.scale[:-1].clip(max=1e300))
-    design = Design(scaler.take(np.append(-1, prognostic[:MAX_COLUMNS])))
-    features = design(data.X)
-    noise = problem.pseudo[used].var() / slope[used].mean() ** 2
-    prior = _prior(trend[used].var() + NOISE_IN_SCALE * noise, features.shape[1], fusion, problem)
+    scaler = Scaler.of(data.X[some])
+    importance = np.abs(baseline.trend.coef) * data.X[some, :-1].std(axis=0)
+    scaler = scaler.take(np.append(-1, np.argsort(-importance, kind="stable")[:MAX_COLUMNS]))
+    design = _design(scaler, data.X, data.source)
+    noise = problem.pseudo[rows].var() / slope[rows].mean() ** 2
+    prior = _prior(trend[rows].var() + NOISE_IN_SCALE * noise, len(scaler.columns), fusion, problem)
 
     def fit(rows: np.ndarray) -> Coefficients:
-        columns = features[rows], y[rows], weight[rows], data.source[rows]
+        columns = design.take(rows, axis=0)[:, :-1], y[rows], weight[rows], data.source[rows]
         return Coefficients(fit_hierarchical(*columns, len(data.labels), prior))
 
-    halved = THOROUGH.halved(used.sum())
-    folds = CrossFit.fit(fit, setting.fold, used, halved=halved, n_jobs=setting.n_jobs)
-
-    def out_of_fold(source: np.ndarray | int) -> np.ndarray:
-        rows = np.column_stack([features, np.broadcast_to(source, len(y))])
-        return folds.out_of_fold(rows, setting.fold, setting.n_jobs)
-
-    own, mixture = slope * out_of_fold(data.source), Linear(0.0, np.zeros(features.shape[1]))
+    coefficients = fit(rows)
+    folds = CrossFit.fit(fit, fold, used, halved=THOROUGH.halved(len(rows)), n_jobs=n_jobs)
+    own, mixture = slope * folds.out_of_fold(design, fold, n_jobs), None
+    design[:, -1] = SHARED if data.target is None else data.target
+    on_link = folds.out_of_fold(design, fold, n_jobs)
     if data.target is None:
         # The population of all rows counts the sources by their rows, not by their precision.
-        slope, shared = overall.slope(overall.trend(data.X[:, :-1]), 0), out_of_fold(-1)
-        mixture = fit_ridge(features[used], (own / slope - shared)[used], slope[used])
-        at_target = slope * (shared + mixture(features))
+        slope = overall.slope(overall.trend(data.X[:, :-1]), 0)
+        mixture = fit_ridge(design[some], (own / slope - on_link)[some], slope[some])
+        at_target = slope * (on_link + mixture(design))
     else:
-        at_target = baseline.slope(trend, data.target) * out_of_fold(data.target)
-    predictor = LinearPredictor(design, fit(np.flatnonzero(used)), baseline, overall, mixture)
+        at_target = baseline.slope(trend, data.target) * on_link
+    predictor = LinearPredictor(scaler, coefficients, baseline, overall, mixture)
     return Solution(predictor, own, at_target, problem.has_weight)
 
 
-def _prior(scale: float, width: int, fusion: str, problem: Problem) -> Prior:
-    """The prior for a design of this width, in which the trend follows the constant."""
-    uniform, n_columns = _draws(), width - 2
+def _prior(scale: float, n_slopes: int, fusion: str, problem: Problem) -> Prior:
+    """The prior for a constant and so many slopes, of which the first is the trend's."""
+    uniform, n_columns = _draws(), n_slopes - 1
     common, own = COMMON_LOG_SD * ndtri(uniform[:, :1]), LOG_SDS * ndtri(uniform[:, 1:4])
     variances = MEDIAN_VARIANCES * np.exp(common + own) / (1, 1, n_columns)
     variances[uniform[:, 4] < CHANCE_OF_CONSTANT, 1:] = 0
@@ -128,8 +129,8 @@ def _prior(scale: float, width: int, fusion: str, problem: Problem) -> Prior:
         possible = sizes == 0
     elif fusion == "heterogeneous":
         possible = sizes > 0
-    level = np.eye(1, width)[0]
-    shapes = level, level + (1 - level) * DEPARTURE_IN_SLOPES / (width - 1)
+    level = np.eye(1, 1 + n_slopes)[0]
+    shapes = level, level + (1 - level) * DEPARTURE_IN_SLOPES / n_slopes
     departures = np.vstack([np.outer(sizes[possible], shape) for shape in shapes])
     shared = np.repeat(variances, [1, 1, n_columns], axis=1)
     return Prior(scale * shared, scale * departures, np.tile(chances[possible], 2))

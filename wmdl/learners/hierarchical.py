@@ -33,9 +33,11 @@ def fit_hierarchical(
 
     `weight` is the inverse of each row's variance. The result has shape (n_groups + 1, d).
     """
-    table = np.column_stack([design, y]) * np.sqrt(weight)[:, None]
+    table = np.column_stack([design, y])
+    table *= np.sqrt(weight)[:, None]
     # All that matters of a group is the products of its columns, with y as the last of them.
-    products = np.array([table[rows].T @ table[rows] for rows in split_by(group, n_groups)])
+    blocks = (table.take(rows, axis=0) for rows in split_by(group, n_groups))
+    products = np.array([block.T @ block for block in blocks])
     evidence, shared, responses = [], [], []
     for variance, chance in zip(prior.departure, prior.departure_chance, strict=True):
         response, log_spread = _ridge(products[:, :-1, :-1], products[:, :-1], variance)
