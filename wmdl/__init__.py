@@ -5,17 +5,27 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from wmdl.estimator import WMDL
-    from wmdl.inference import NotEstimableError, OverlapWarning
+    from wmdl.exceptions import DataError, DataWarning, NotEstimableError, OverlapWarning
     from wmdl.nuisance.balance import BalancedPropensity
     from wmdl.stack import Stack
 
-__all__ = ["WMDL", "BalancedPropensity", "NotEstimableError", "OverlapWarning", "Stack"]
+__all__ = [
+    "WMDL",
+    "BalancedPropensity",
+    "DataError",
+    "DataWarning",
+    "NotEstimableError",
+    "OverlapWarning",
+    "Stack",
+]
 
 # Imported on first use, so that `wmdl --help` does not wait for scikit-learn.
 _HOMES = {
     "WMDL": "wmdl.estimator",
-    "NotEstimableError": "wmdl.inference",
-    "OverlapWarning": "wmdl.inference",
+    "DataError": "wmdl.exceptions",
+    "DataWarning": "wmdl.exceptions",
+    "NotEstimableError": "wmdl.exceptions",
+    "OverlapWarning": "wmdl.exceptions",
     "BalancedPropensity": "wmdl.nuisance.balance",
     "Stack": "wmdl.stack",
 }
