@@ -16,7 +16,7 @@ from wmdl.inference.regression import LinearFit, Sampling, regress
 from wmdl.inference.results import Effect
 from wmdl.inference.scores import Scores
 from wmdl.inference.support import overlap_cause, sentences, thin_arm
-from wmdl.inference.transport import balance_features, balancing_weights
+from wmdl.inference.transport import balance_features, balancing_weights, match_levels
 from wmdl.nuisance.ranges import MAX_EXTRAPOLATED_SHARE, outside_range
 
 ARMS = {"treated": 1, "control": -1}
@@ -212,14 +212,13 @@ class Population:
         assert X is not None
         assert predicted is not None
         ours, theirs = balance_features(X[self.rows], scores.data.X[rows])
-        base = scores.nuisances.information[rows] if scores.pooled else np.ones(len(rows))
         # The weighted regression corrects the out-of-fold CATE. Its balance features remove the
         # imbalance that is left, and move their share of the variance to the population's rows.
         correction = regress(
             np.hstack([design[size:], theirs]),
             scores.value[rows] - scores.target_effect[rows],
             self.sampling(),
-            weight=balancing_weights(theirs, base, self.name),
+            weight=balancing_weights(theirs, self._base_weights(), self.name),
             penalty=np.repeat([0.0, 1.0], [design.shape[1], theirs.shape[1]]),
         )
         units = -1 - self.rows if self.external else scores.clusters(self.rows)
@@ -237,6 +236,19 @@ class Population:
         return Effect(
             **row, n=int(self.members.sum()), level=level, population=self.name, note=note
         )
+
+    def _base_weights(self) -> np.ndarray:
+        """The weights of the evidence before its covariates are balanced."""
+        scores, size, rows = self.scores, len(self.rows), self.scored_rows
+        base = scores.nuisances.information[rows] if scores.pooled else np.ones(len(rows))
+        source = pd.Series(scores.data.source[rows])
+        for name, column in scores.data.frame.items():
+            if is_categorical(column):
+                codes = pd.factorize(self.column(name), use_na_sentinel=False)[0]
+                # Matching levels that each lie in one source would undo the pooling of sources.
+                if self.external or source.groupby(codes[size:]).nunique().max() > 1:
+                    base = match_levels(base, codes[:size], codes[size:])
+        return base
 
     def _unsupported_share(self) -> float:
         return float(self.unsupported[self.members].mean())

@@ -16,10 +16,14 @@ MAX_CELLS = 20_000_000  # rows times features: the regression holds several such
 MIN_PENALTY = 0.002  # keeps the tilt finite where exact balance is impossible
 MAX_IMBALANCE = 0.5  # in SDs; beyond it the regression would extrapolate, not adjust
 MIN_EFFECTIVE_ROWS = 4  # two for each arm, as any standard error needs
+FALSE_ALARM = 1e-3  # the chance of paying in precision to balance gaps that are only noise
 
 
 def balance_features(population: np.ndarray, evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The standardised covariates, squares and products on which the two samples differ most."""
+    """The standardised covariates, squares and products on which the two samples differ most.
+
+    The covariates that find no place among them may count as one more feature.
+    """
     ours, theirs = (X[spread(len(X), SEARCH_ROWS)] for X in (population, evidence))
     varying = np.flatnonzero(np.ptp(theirs, axis=0) > 0)
     gap = np.abs(ours.mean(axis=0) - theirs.mean(axis=0))[varying] / theirs.std(axis=0)[varying]
@@ -49,7 +53,48 @@ def balance_features(population: np.ndarray, evidence: np.ndarray) -> tuple[np.n
     chosen = np.argsort(-gap, kind="stable")[: max(room, 2)]
     pairs = [pairs[k] for k in chosen]
     ours, theirs = (features(X[:, columns], pairs) - mean[chosen] for X in (population, evidence))
-    return ours, theirs
+    others = varying[~np.isin(varying, [columns[i] for i, j in pairs if j < 0])]
+    if (direction := _direction_of_shift(population, evidence, others)) is None:
+        return ours, theirs
+    wanted, seen = population @ direction, evidence @ direction
+    wanted, seen = ((index - wanted.mean()) / seen.std() for index in (wanted, seen))
+    return np.column_stack([ours, wanted]), np.column_stack([theirs, seen])
+
+
+def _direction_of_shift(
+    population: np.ndarray, evidence: np.ndarray, columns: np.ndarray
+) -> np.ndarray | None:
+    """The coefficients that sum these columns' gaps, if together the gaps are beyond chance.
+
+    Many gaps that are each too small to be chosen can add up to a large one.
+    """
+    ours, theirs = (X[spread(len(X), SEARCH_ROWS)][:, columns] for X in (population, evidence))
+    gap, direction = ours.mean(axis=0) - theirs.mean(axis=0), np.zeros(evidence.shape[1])
+    direction[columns] = gap / theirs.var(axis=0)
+    statistic = gap @ direction[columns] / (1 / len(ours) + 1 / len(theirs))
+    return direction if _beyond_chance(statistic, len(columns)) else None
+
+
+def match_levels(base: np.ndarray, population: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+    """Rescale `base` so that each level of a category has its share of the population.
+
+    This is post-stratification, for more levels than could be balanced as features. The levels
+    are coded from 0. Rows of the population whose level the evidence lacks count for all levels.
+    """
+    held = np.bincount(evidence, minlength=population.max() + 1)
+    wanted = np.bincount(population, minlength=len(held)) * (held > 0)
+    table = np.array([wanted, held])[:, held > 0]
+    if table.shape[1] <= MAX_FEATURES or not wanted.any():
+        return base
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    if not _beyond_chance((np.square(table - expected) / expected).sum(), table.shape[1] - 1):
+        return base
+    share = base / np.bincount(evidence, base)[evidence]
+    return wanted[evidence] * share + (len(population) - wanted.sum()) * base / base.sum()
+
+
+def _beyond_chance(chi_square: float, degrees: int) -> bool:
+    return degrees > 0 and bool(special.chdtrc(degrees, chi_square) < FALSE_ALARM)
 
 
 def balancing_weights(features: np.ndarray, base: np.ndarray, population: str) -> np.ndarray:
