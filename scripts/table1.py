@@ -11,6 +11,7 @@ from wmdl_study.experiments.grid import CELL_COLUMNS
 from wmdl_study.scripts import style
 
 DECIMALS = 3  # as in the paper
+MIN_REPLICATES_FOR_SD = 5  # With fewer, an SD is easily off by half.
 ORDER = ["WMDL", "MDL", "WDL", "DL", "CF", "XL", "TL", "SL", "CF-s", "XL-s", "TL-s", "SL-s"]
 
 
@@ -41,6 +42,9 @@ def draw(summary: pd.DataFrame, folder: Path) -> str:
     within = summary["mse_sd_within"].notna().all()
     spread = "its SD within a draw of the parameters" if within else "its SD"
     sds = summary["mse_sd_within" if within else "mse_sd"]
+    sds = sds.where(summary["replicates"] >= MIN_REPLICATES_FOR_SD)
+    if sds.isna().all():
+        spread = f"no SD, which takes {MIN_REPLICATES_FOR_SD} replicates"
     # A method's entries share their decimals, which give its least mean two digits or more.
     least = (
         summary["mse_mean"]

@@ -44,6 +44,12 @@ def test_the_published_numbers_give_the_papers_table_and_verdicts(rows, tmp_path
         assert (tmp_path / f"{name}.pdf").read_bytes().startswith(b"%PDF")
 
 
+def test_two_replicates_give_no_sd(rows, tmp_path):
+    page = table1.draw(results(rows.query("replicate < 2"), tmp_path).summary, tmp_path)
+    assert "(0." not in page
+    assert "no SD" in page
+
+
 def test_a_far_better_method_stretches_neither_the_table_nor_the_axis(rows, tmp_path, monkeypatch):
     figures = {}
     monkeypatch.setattr(
