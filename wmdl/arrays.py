@@ -21,3 +21,9 @@ def split_by(codes: np.ndarray, n_codes: int = 0) -> list[np.ndarray]:
     # NumPy sorts 16-bit integers by radix, several times faster.
     small = codes.astype(np.min_scalar_type(len(ends)))
     return np.split(np.argsort(small, kind="stable"), ends[:-1])
+
+
+def mean_by(codes: np.ndarray, values: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The weighted mean of the values that share a code, or 0 if they have no weight."""
+    total = np.bincount(codes, weight)
+    return np.bincount(codes, weight * values) / np.where(total > 0, total, 1)

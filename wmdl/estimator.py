@@ -232,7 +232,8 @@ class WMDL(InferenceMixin, BaseEstimator):
             for _ in range(self.n_refits + 1):
                 # Step 1: cross-fit m_s(X, Z_s), p_A(X, Z_s) and the terms of w_s(X).
                 nuisances = fit_nuisances(setting, *learners, transfer, delta, bar.update)
-                # Steps 2 and 3: regress A * (Y - m_s) on X, with the weights w_s / p_A.
+                # Steps 2 and 3: regress A * (Y - m_s) on X, with the weights w_s / p_A. Its mean is
+                # first cleared of the confounding that shrinkage in step 1 has left.
                 effect = self._fit_effect(setting, nuisances)
                 delta = effect.own / 2
                 bar.update()

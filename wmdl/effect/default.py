@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from wmdl.arrays import mean_by
 from wmdl.data.fences import within
 from wmdl.data.thinning import spread
 from wmdl.effect.baseline import LINE_ROWS, fit_baseline
@@ -54,13 +55,12 @@ def solve_by_default(
     widened = replace(data, X=np.column_stack([data.X, baseline.trend(data.X)]))
     problem = replace(problem, setting=replace(problem.setting, data=widened))
 
-    flexible = linear = solve_by_pooling(
-        problem, [MEMBERS[m] for m in members if m != LINEAR], fusion
-    )
-    share = 1.0
-    if LINEAR in members:
-        linear = solve_linearly(problem, baseline, overall, fusion, problem.pseudo - flexible.own)
-        share = _flexible_share(problem, linear, flexible)
+    flexible = solve_by_pooling(problem, [MEMBERS[m] for m in members if m != LINEAR], fusion)
+    if LINEAR not in members:
+        predictor = DefaultPredictor(fences, baseline.trend, [(1.0, flexible.predict)])
+        return replace(flexible, predict=predictor)
+    linear = solve_linearly(problem, baseline, overall, fusion, problem.pseudo - flexible.own)
+    share = _flexible_share(problem, linear, flexible)
     parts = [(1 - share, linear.predict), (share, flexible.predict)]
     return Solution(
         DefaultPredictor(fences, baseline.trend, parts),
@@ -77,9 +77,7 @@ def _flexible_share(problem: Problem, linear: Solution, flexible: Solution) -> f
     left, change = problem.pseudo - linear.at_target, flexible.at_target - linear.at_target
     if data.target is not None:
         # Other sources speak only for the shape. Their levels would always favour pooling.
-        level = np.bincount(data.source, weight * change) / (
-            np.bincount(data.source, weight) + 1e-300
-        )
+        level = mean_by(data.source, change, weight)
         change -= np.where(data.source == data.target, 0, level[data.source])
     size = weight @ np.square(change)
     if not size:

@@ -5,8 +5,9 @@ or a constant ratio of costs, takes one coefficient. Each source's coefficients 
 shared ones by an amount that the data decide.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from typing import cast
 
 import numpy as np
 from scipy.special import ndtri
@@ -30,6 +31,7 @@ MEDIAN_VARIANCES = np.array([0.03, 0.003, 0.005])  # the average, the trend's sl
 LOG_SDS = np.array([1.0, 1.5, 1.5])
 COMMON_LOG_SD = 0.8  # An effect that is large on average also tends to vary more.
 CHANCE_OF_CONSTANT = 0.3
+CHANCE_OF_ADDITIVE = 0.25  # The average effect is a difference, although the baseline has a link.
 PRIOR_DRAWS = 32
 # The variance of the sources' departures in level, with its chance. The long tail lets one source
 # be far from the others. As likely as not, slopes depart too, by a part of that variance.
@@ -39,10 +41,16 @@ DEPARTURE_IN_SLOPES = 0.5
 SHARED = -1  # The row of the coefficients that all sources share.
 
 
-def _design(scaler: Scaler, X: np.ndarray, source: np.ndarray | int) -> np.ndarray:
-    """The constant, the trend and the chosen columns in standard scores, and last the source."""
-    design = np.ones((len(X), len(scaler.columns) + 2))
-    design[:, 1:-1], design[:, -1] = scaler(X).T, source
+def _design(
+    scaler: Scaler, X: np.ndarray, relative_slope: np.ndarray, source: np.ndarray | int
+) -> np.ndarray:
+    """The columns on the link's scale, and then the source whose coefficients apply.
+
+    They are a constant on that scale, a constant on the outcome's own scale, and the standard
+    scores of the trend and of the chosen covariates.
+    """
+    design = np.ones((len(X), len(scaler.columns) + 3))
+    design[:, 1], design[:, 2:-1], design[:, -1] = 1 / relative_slope, scaler(X).T, source
     return design
 
 
@@ -63,18 +71,26 @@ class LinearPredictor:
 
     scaler: Scaler
     coefficients: Coefficients
+    mean_slope: float
     baseline: Baseline
     overall: Baseline  # of all rows together
     mixture: Linear | None  # how all rows together depart from the shared coefficients
 
     def __call__(self, X: np.ndarray, source: np.ndarray | None, n_jobs: int) -> np.ndarray:
-        design = _design(self.scaler, X, SHARED if source is None else source)
-        on_link = self.coefficients(design)
-        if source is not None:
-            return on_link * self.baseline.slope(X[:, -1], source)
-        if self.mixture is not None:
-            on_link += self.mixture(design)
-        return on_link * self.overall.slope(self.overall.trend(X[:, :-1]), 0)
+        slope, design = self.lay_out(X, source)
+        if source is None and self.mixture is not None:
+            return slope * (self.coefficients(design) + self.mixture(design))
+        return slope * self.coefficients(design)
+
+    def lay_out(
+        self, X: np.ndarray, source: np.ndarray | int | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The link's slope and the design, in the given source or in all rows together."""
+        if source is None:
+            slope, source = self.overall.slope(self.overall.trend(X[:, :-1]), 0), SHARED
+        else:
+            slope = self.baseline.slope(X[:, -1], source)
+        return slope, _design(self.scaler, X, slope / self.mean_slope, source)
 
 
 def solve_linearly(
@@ -89,36 +105,37 @@ def solve_linearly(
     # Dividing by the slope puts the pseudo-outcome on the link's scale, where its variance differs.
     y, weight = problem.pseudo / slope, problem.weight * slope
     weight /= noise_level(residual / slope, weight) + 1e-12 * noise_level(y, weight) + 1e-300
+    # Each source has spent one row on its outcome's level, which matters if it has only a few.
+    weight *= 1 - 1 / np.bincount(data.source)[data.source].clip(2)
 
     scaler = Scaler.of(data.X[some])
     importance = np.abs(baseline.trend.coef) * data.X[some, :-1].std(axis=0)
     scaler = scaler.take(np.append(-1, np.argsort(-importance, kind="stable")[:MAX_COLUMNS]))
-    design = _design(scaler, data.X, data.source)
-    noise = problem.pseudo[rows].var() / slope[rows].mean() ** 2
-    prior = _prior(trend[rows].var() + NOISE_IN_SCALE * noise, len(scaler.columns), fusion, problem)
+    mean_slope = slope[rows].mean()
+    design = _design(scaler, data.X, slope / mean_slope, data.source)
+    scale = trend[rows].var() + NOISE_IN_SCALE * problem.pseudo[rows].var() / mean_slope**2
+    prior = _prior(scale, len(scaler.columns), fusion, problem)
 
     def fit(rows: np.ndarray) -> Coefficients:
         columns = design.take(rows, axis=0)[:, :-1], y[rows], weight[rows], data.source[rows]
         return Coefficients(fit_hierarchical(*columns, len(data.labels), prior))
 
-    coefficients = fit(rows)
     folds = CrossFit.fit(fit, fold, used, halved=THOROUGH.halved(len(rows)), n_jobs=n_jobs)
-    own, mixture = slope * folds.out_of_fold(design, fold, n_jobs), None
-    design[:, -1] = SHARED if data.target is None else data.target
+    own = slope * folds.out_of_fold(design, fold, n_jobs)
+    # The mean of the folds' models is shrunk as they are, so their residuals also correct it.
+    table = np.mean([cast(Coefficients, model).table for model in folds.models.values()], axis=0)
+    predictor = LinearPredictor(scaler, Coefficients(table), mean_slope, baseline, overall, None)
+    slope, design = predictor.lay_out(data.X, data.target)
     on_link = folds.out_of_fold(design, fold, n_jobs)
     if data.target is None:
         # The population of all rows counts the sources by their rows, not by their precision.
-        slope = overall.slope(overall.trend(data.X[:, :-1]), 0)
         mixture = fit_ridge(design[some], (own / slope - on_link)[some], slope[some])
-        at_target = slope * (on_link + mixture(design))
-    else:
-        at_target = baseline.slope(trend, data.target) * on_link
-    predictor = LinearPredictor(scaler, coefficients, baseline, overall, mixture)
-    return Solution(predictor, own, at_target, problem.has_weight)
+        predictor, on_link = replace(predictor, mixture=mixture), on_link + mixture(design)
+    return Solution(predictor, own, slope * on_link, problem.has_weight)
 
 
 def _prior(scale: float, n_slopes: int, fusion: str, problem: Problem) -> Prior:
-    """The prior for a constant and so many slopes, of which the first is the trend's."""
+    """The prior for the two constants and so many slopes, of which the first is the trend's."""
     uniform, n_columns = _draws(), n_slopes - 1
     common, own = COMMON_LOG_SD * ndtri(uniform[:, :1]), LOG_SDS * ndtri(uniform[:, 1:4])
     variances = MEDIAN_VARIANCES * np.exp(common + own) / (1, 1, n_columns)
@@ -129,14 +146,16 @@ def _prior(scale: float, n_slopes: int, fusion: str, problem: Problem) -> Prior:
         possible = sizes == 0
     elif fusion == "heterogeneous":
         possible = sizes > 0
-    level = np.eye(1, 1 + n_slopes)[0]
-    shapes = level, level + (1 - level) * DEPARTURE_IN_SLOPES / n_slopes
+    level = np.eye(1, 2 + n_slopes)[0]
+    shapes = level, np.append(level[:2], np.full(n_slopes, DEPARTURE_IN_SLOPES / n_slopes))
     departures = np.vstack([np.outer(sizes[possible], shape) for shape in shapes])
-    shared = np.repeat(variances, [1, 1, n_columns], axis=1)
+    shared = np.repeat(variances, [2, 1, n_columns], axis=1)
+    additive = uniform[:, 5] < CHANCE_OF_ADDITIVE
+    shared[additive, 0] = shared[~additive, 1] = 0
     return Prior(scale * shared, scale * departures, np.tile(chances[possible], 2))
 
 
 @cache
 def _draws() -> np.ndarray:
     """Points spread evenly over the unit cube: a quadrature rule, the same in every fit."""
-    return qmc.Sobol(5, scramble=False).random(PRIOR_DRAWS) + 0.5 / PRIOR_DRAWS
+    return qmc.Sobol(6, scramble=False).random(PRIOR_DRAWS) + 0.5 / PRIOR_DRAWS

@@ -103,7 +103,8 @@ class Population:
         chance = nuisances.propensity if sign > 0 else nuisances.control_propensity
         share = _arm_share(self.scores, sign)
         weight = nuisances.observation_weight * chance / np.where(share, share, 1)[data.source]
-        scores = replace(self.scores, nuisances=replace(nuisances, observation_weight=weight))
+        reweighted = replace(nuisances, observation_weight=weight)
+        scores = replace(self.scores, nuisances=reweighted, members=data.arm == sign)
         matched = nuisances.could_be_control if sign > 0 else nuisances.could_be_treated
         return replace(self, scores=scores, name=name, arm=sign, unsupported=~matched[self.rows])
 
@@ -312,6 +313,11 @@ def _rows_of(scores: Scores, position: int | None) -> Population:
         dropped = data.labels[np.unique(data.source[~usable])]
         name = "all usable sources"
         left_out = f"Left out source {listing(dropped, 5)}, where arms cannot be compared."
+    lone = usable[rows] & ~scores.comparable[rows]
+    if 0 < lone.sum() < len(rows):
+        reason = f"Left out {lone.sum():,} rows whose level of a large category saw one arm only."
+        name, rows = f"the comparable part of {name}", rows[~lone]
+        left_out = sentences(left_out, reason)
     return Population(scores, name, rows, ~scores.overlap[rows], left_out=left_out)
 
 

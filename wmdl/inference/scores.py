@@ -2,20 +2,30 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from wmdl.algorithm import doubly_robust_score, outcome_residual
+from wmdl.arrays import mean_by
 from wmdl.data.dataset import Dataset
 from wmdl.effect.forecast import Forecast, Forecaster
-from wmdl.nuisance.adjustment import Adjustment
+from wmdl.nuisance.adjustment import Adjustment, has_fixed_effect
 from wmdl.nuisance.nuisances import Nuisances
 from wmdl.parallel import one_blas_thread
 
-# A source in which the covariates leave next to nothing of the arm would get boundless weights.
-# So it is taken to keep at least this part of what the sources keep on average.
+# A source or level in which the covariates leave next to nothing of the arm would get boundless
+# weights. So it is taken to keep at least this part of what the others keep on average.
 MIN_RELATIVE_CONTRAST = 0.1
 MIN_VARIANCE_KEPT = 0.1  # A residual that the adjustment has all but erased cannot be scaled back.
+
+
+class _Left(NamedTuple):
+    """What the adjustment leaves of each row."""
+
+    arm: np.ndarray
+    residual: np.ndarray
+    variance_kept: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,7 @@ class Scores:
     weights: np.ndarray  # in the last step for the target
     borrowing: np.ndarray  # (K,)
     forecaster: Forecaster
+    members: np.ndarray | None = None  # the rows that the estimate is about, if only one arm's
 
     @property
     def pooled(self) -> bool:
@@ -49,45 +60,70 @@ class Scores:
         data = self.data
         return outcome_residual(data.arm, data.y, self.nuisances.main_effect, self.own_effect)
 
-    @property
+    @cached_property
     def value(self) -> np.ndarray:
-        """Scores whose mean given X and the source is that source's CATE; NaN if unusable."""
-        return self._adjusted[0]
+        """Scores whose mean given X and the source is that source's CATE; NaN if unusable.
 
-    @property
-    def error_scale(self) -> np.ndarray:
-        """The factor that gives a score's error back what the adjustment's own fit took from it."""
-        return self._adjusted[1]
+        The arm and the residual in them are what `Adjustment` leaves.
+        """
+        left, weight = self._left, self.nuisances.row_weight()
+        weight = np.where(self.nuisances.adjusted, self._normalised(weight, left.arm), weight)
+        value = doubly_robust_score(self.own_effect, left.arm, left.residual, weight)
+        return np.where(self.nuisances.usable, value, np.nan)
 
     @cached_property
-    def _adjusted(self) -> tuple[np.ndarray, np.ndarray]:
-        """The score, with the arm and the residual replaced by what `Adjustment` leaves of them."""
+    def error_scale(self) -> np.ndarray:
+        """The factor that gives a score's error back what the adjustment's own fit took from it."""
+        return self._left.variance_kept.clip(MIN_VARIANCE_KEPT) ** -0.5
+
+    @cached_property
+    def comparable(self) -> np.ndarray:
+        """False in the levels of a large category that saw one arm only.
+
+        Like a source with one arm, such a level says nothing about the effect in it.
+        """
+        data, comparable = self.data, self.nuisances.usable.copy()
+        for codes in data.factors:
+            fixed = self.nuisances.adjusted & self.nuisances.usable & has_fixed_effect(data, codes)
+            comparable &= ~fixed | (np.abs(mean_by(codes, data.arm, 1.0 * fixed)) < 1)[codes]
+        return comparable
+
+    @cached_property
+    def _left(self) -> _Left:
         data, nuisances, adjusted = self.data, self.nuisances, self.nuisances.adjusted
-        weight = nuisances.row_weight()
         # A wild outcome stays in its own score, but does not bend the slopes of other sources.
         wild = data.y - data.fenced.y
         with one_blas_thread():
-            adjustment = Adjustment.fit(data.fenced, weight * adjusted)
+            adjustment = Adjustment.fit(data.fenced, nuisances.row_weight() * adjusted)
             arm = adjustment.residual(data.arm)
+            # The fixed effects take the place of the shrunken levels.
             residual = adjustment.residual(self.residual + adjusted * nuisances.level - wild) + wild
-            kept = adjustment.variance_kept(arm, data.groups)
-        # As in Hajek's estimator, the weights are scaled to reproduce a constant effect exactly.
-        contrast = np.bincount(data.source, weight * arm**2) / np.bincount(data.source) / 2
-        contrast = contrast[data.source]
-        contrast = contrast.clip(MIN_RELATIVE_CONTRAST * contrast[nuisances.usable].mean() + 1e-12)
-        weight = np.where(adjusted, weight / contrast, weight)
-        value = doubly_robust_score(self.own_effect, arm, residual, weight)
-        return np.where(nuisances.usable, value, np.nan), kept.clip(MIN_VARIANCE_KEPT) ** -0.5
+            return _Left(arm, residual, adjustment.variance_kept(arm, data.groups))
 
-    @property
-    def binary(self) -> bool:
-        """Whether the outcome has two values."""
-        return self.data.binary
+    def _normalised(self, weight: np.ndarray, arm: np.ndarray) -> np.ndarray:
+        """Scale the weights to reproduce a constant effect exactly, as in Hajek's estimator.
 
-    @property
+        That is done in each level of the finest category and then in each source, so that they
+        count by their members and not by how evenly they split the arms.
+        """
+        data, counted = self.data, 1.0 * self.comparable
+
+        def scaled(weight: np.ndarray, codes: np.ndarray) -> np.ndarray:
+            contrast = mean_by(codes, weight * arm**2 / 2, counted)[codes]
+            least = MIN_RELATIVE_CONTRAST * (contrast @ counted) / max(counted.sum(), 1)
+            return weight / contrast.clip(least + 1e-12)
+
+        if data.factors:
+            finest = max(data.factors, key=np.max)
+            members = counted if self.members is None else self.members
+            by_level = scaled(weight, finest) * mean_by(finest, members, counted)[finest]
+            weight = np.where(has_fixed_effect(data, finest), by_level, weight)
+        return scaled(weight, data.source)
+
+    @cached_property
     def overlap(self) -> np.ndarray:
         """True where a row could have received either arm."""
-        return self.nuisances.overlap
+        return self.nuisances.overlap & self.comparable
 
     @cached_property
     def arm_counts(self) -> np.ndarray:

@@ -16,6 +16,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from wmdl.arrays import indicators, sum_by
 from wmdl.data.dataset import Dataset
+from wmdl.learners.ridge import moments
 from wmdl.nuisance.features import own_features, shared_features, shared_z_columns
 
 # Each slope costs one unit's worth of precision. A source has slopes of its own where that is at
@@ -23,6 +24,9 @@ from wmdl.nuisance.features import own_features, shared_features, shared_z_colum
 UNITS_PER_OWN_SLOPE = 8
 # Where there are more columns than half the units, only their leading components are taken out.
 MIN_UNITS_PER_SLOPE = 2
+# Squares take out curved confounding too, where they cost at most a fortieth of the precision.
+UNITS_PER_SQUARE = 40
+MAX_SCORE = 3.0  # An outlier's square would otherwise have a slope to itself.
 
 
 @dataclass(frozen=True)
@@ -40,10 +44,10 @@ class Adjustment:
         rows, own = np.flatnonzero(weight), np.zeros(len(data.labels), dtype=bool)
         if not len(rows):
             return cls(weight, [], own)
-        blocks = [
-            (rows, _level_basis(codes[rows], weight[rows]))
-            for codes in (data.source, *data.factors)
-        ]
+        blocks = [(rows, _level_basis(data.source[rows], weight[rows]))]
+        for codes in data.factors:
+            if len(fixed := rows[has_fixed_effect(data, codes)[rows]]):
+                blocks.append((fixed, _level_basis(codes[fixed], weight[fixed])))
         shared_z = shared_z_columns(data)
         for source in np.unique(data.source[rows]):
             its, Z = data.source_rows[source], data.Z[source]
@@ -94,6 +98,18 @@ class Adjustment:
         return kept[groups]
 
 
+def has_fixed_effect(data: Dataset, codes: np.ndarray) -> np.ndarray:
+    """False in the levels that only name a cluster which was assigned whole to one arm.
+
+    Such a level is the cluster's own noise, and a fixed effect for it would absorb the arm.
+    """
+    if data.groups is None:
+        return np.ones(len(codes), dtype=bool)
+    by_cluster = np.array([assigned_by_cluster(data, rows) for rows in data.source_rows])
+    clusters = pd.Series(data.groups).groupby(codes).transform("nunique").to_numpy()
+    return (clusters > 1) | ~by_cluster[data.source]
+
+
 def assigned_by_cluster(data: Dataset, rows: np.ndarray) -> bool:
     """Whether all of a cluster's rows, among these, are in one arm."""
     if data.groups is None:
@@ -117,6 +133,11 @@ def _slope_block(
     data: Dataset, rows: np.ndarray, columns: np.ndarray, weight: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The principal components of the columns' variation within sources. Overwrites `columns`."""
+    units = _units(data, rows)
+    if units >= UNITS_PER_SQUARE * columns.shape[1]:
+        mean, scale = moments(columns)
+        scores = ((columns - mean) / scale).clip(-MAX_SCORE, MAX_SCORE)
+        columns = np.hstack([columns, np.square(scores)])
     weight, source = weight[rows], pd.factorize(data.source[rows])[0]
     means = sum_by(source, weight[:, None] * columns) / np.bincount(source, weight)[:, None]
     columns -= means[source]
@@ -126,6 +147,6 @@ def _slope_block(
     rounding = 1e-11 * np.abs(means).max(axis=0) * np.sqrt(weight.sum())
     scale = np.where(scale > rounding, scale, np.inf)
     sizes, axes = np.linalg.eigh(gram / np.outer(scale, scale))
-    room = (_units(data, rows) - len(means)) // MIN_UNITS_PER_SLOPE
+    room = (units - len(means)) // MIN_UNITS_PER_SLOPE
     kept = np.flatnonzero(sizes > 1e-10)[::-1][:room]
     return rows, columns @ (axes[:, kept] / np.sqrt(sizes[kept]) / scale[:, None])

@@ -83,18 +83,25 @@ def _within_reach(
 ) -> np.ndarray:
     """Whether each row has a fair chance of one arm, by the model and by a plain count.
 
-    A smooth model can miss that the arm stops altogether. So the units that rank below every
-    member of the arm are counted: after k of them, its probability there is about 1 / (k + 2).
+    A smooth model can miss that the arm all but stops. So in each source the units are ranked by
+    their probability, and the arm's members are counted among the lowest. The longest run in which
+    their rate is under half the floor is out of reach.
     """
-    count, floor = len(data.labels), MIN_RELATIVE_PROPENSITY * share
-    lowest = np.full(count, np.inf)
-    np.minimum.at(lowest, data.source[in_arm], probability[in_arm])
-    below = probability < lowest[data.source]
-    sources = data.source[below]
-    if data.groups is not None:
-        sources = np.unique(data.groups[below] * np.int64(count) + sources) % count
-    counted = 1 / (np.bincount(sources, minlength=count)[data.source] + 2)
-    return (probability > floor) & ~(below & (counted < floor))
+    floor, source = MIN_RELATIVE_PROPENSITY * share, data.source
+    unit = (
+        np.ones(len(source)) if data.groups is None else 1 / np.bincount(data.groups)[data.groups]
+    )
+    reached = probability > floor
+    for rows in data.source_rows:
+        if len(rows) * floor[rows[0]] < 1:  # too few rows for any run to count
+            continue
+        rows = rows[np.argsort(probability[rows])]
+        rate = (np.cumsum(unit[rows] * in_arm[rows]) + 0.5) / (np.cumsum(unit[rows]) + 1)
+        # A run ends only between different probabilities, so the order of ties does not matter.
+        ends = np.flatnonzero((rate < floor[rows] / 2)[:-1] & (np.diff(probability[rows]) > 0))
+        if len(ends):
+            reached[rows[: ends[-1] + 1]] = False
+    return reached
 
 
 def _faults(data: Dataset, propensity: np.ndarray) -> np.ndarray:
@@ -143,18 +150,18 @@ def _report(data: Dataset, fault: np.ndarray) -> None:
         return "; ".join(named) + (f"; and {more} more" if more else "")
 
     faulty, predictable = np.flatnonzero(fault != ""), fault == PREDICTABLE
+    remedy = Message(
+        " Remove any covariate that encodes the arm or, if the arms were randomised, give the "
+        "known {propensity}.",
+        propensity=Argument("propensity"),
+    )
+    advice = remedy if predictable.any() else ""
     if len(faulty) == len(fault):
-        remedy = Message(
-            " Remove any covariate that encodes the arm or, if the arms were randomised, give the "
-            "known {propensity}.",
-            propensity=Argument("propensity"),
-        )
-        raise DataError(
-            "No source can compare the arms: {faults}.{remedy}",
-            faults=describe(faulty),
-            remedy=remedy if predictable.any() else "",
-        )
+        template = "No source can compare the arms: {faults}.{remedy}"
+        raise DataError(template, faults=describe(faulty), remedy=advice)
     # A small site with one arm is routine, and the summary reports it.
     if len(serious := faulty[predictable[faulty] | (faulty == data.target)]):
-        template = "Left out, so that its effect is that of the other sources: {faults}."
-        warnings.warn(OverlapWarning(template, faults=describe(serious)), stacklevel=5)
+        template = "Left out, so that its effect is that of the other sources: {faults}.{remedy}"
+        warnings.warn(
+            OverlapWarning(template, faults=describe(serious), remedy=advice), stacklevel=5
+        )

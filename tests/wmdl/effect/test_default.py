@@ -74,3 +74,12 @@ def test_repeats_steady_the_average_on_small_data():
         return np.std([effect.estimate for effect in effects]) / effects[0].std_error
 
     assert spread(None) < min(0.12, spread(1) / 1.5)
+
+
+@pytest.mark.parametrize("seed", [0, 6, 7])
+def test_a_constant_difference_in_a_skewed_outcome_is_not_forced_into_a_ratio(seed):
+    rng = np.random.default_rng(seed)
+    X, a = rng.normal(size=(1000, 3)), rng.integers(2, size=1000)
+    y = np.exp(1.5 * X[:, 0]) + 2 * a + np.abs(rng.normal(size=1000))
+    tau = WMDL(random_state=0).fit(X, y, treatment=a).predict(rng.normal(size=(2000, 3)))
+    assert np.sqrt(np.mean((tau - 2) ** 2)) < 0.25

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy import stats
 
 from wmdl import WMDL
 from wmdl.data.inputs import check_fit_input
@@ -59,7 +60,8 @@ def plain_scores():
         weight = 1 / np.where(data.arm > 0, nuisances.propensity, 1 - nuisances.propensity)
         residual = data.y - nuisances.main_effect + nuisances.level - data.arm * scores / 2
         for rows in data.source_rows:
-            design = np.column_stack([np.ones(len(rows)), data.X[rows]])
+            squares = stats.zscore(data.X[rows]).clip(-3, 3) ** 2
+            design = np.column_stack([np.ones(len(rows)), data.X[rows], squares])
             arm, left = (
                 sm.WLS(v[rows], design, weight[rows]).fit().resid for v in (data.arm, residual)
             )

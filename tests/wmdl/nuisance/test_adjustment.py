@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy import stats
 from scipy.special import expit
 
 from wmdl import WMDL
@@ -41,11 +42,14 @@ def test_the_regression_and_its_leverage_equal_the_dense_ones():
         X.assign(doctor=pd.Categorical(doctor)), y, treatment=a, source=source
     )
     by_source = np.eye(2)[source]
-    design = np.hstack([np.eye(60)[doctor], by_source[:, :1], by_source * X.to_numpy()])
+    scores = X.groupby(source).transform(stats.zscore).clip(-3, 3).to_numpy()
+    slopes = [by_source * X.to_numpy(), by_source * scores**2]
+    design = np.hstack([np.eye(60)[doctor], by_source[:, :1], *slopes])
     adjustment, dense = Adjustment.fit(data, weight), sm.WLS(y, design, weight).fit()
     np.testing.assert_allclose(adjustment.residual(y), dense.resid, atol=1e-6)
     leverage = sm.OLS(y, design * np.sqrt(weight)[:, None]).fit().get_influence().hat_matrix_diag
-    np.testing.assert_allclose(adjustment.variance_kept(data.arm, None), 1 - leverage, atol=0.03)
+    # The blocks' leverages are combined as if they were independent, which is nearly so.
+    np.testing.assert_allclose(adjustment.variance_kept(data.arm, None), 1 - leverage, rtol=0.06)
 
 
 def test_fixed_effects_inside_clusters_take_nothing_from_the_clusters_variance():
@@ -118,3 +122,42 @@ def test_each_of_many_levels_can_have_an_effect_of_its_own():
     X, tau = pd.DataFrame({"doctor": pd.Categorical(doctor)}), rng.normal(size=300)[doctor]
     model = WMDL(random_state=0).fit(X, a * tau + rng.normal(size=12_000), treatment=a)
     assert np.mean((model.predict(X) - tau) ** 2) < 0.25
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_naming_the_randomised_clusters_among_the_covariates_changes_little(seed):
+    rng, school = np.random.default_rng(seed), np.repeat(np.arange(150), 12)
+    a, X = rng.permutation(150)[school] % 2, pd.DataFrame({"x": rng.normal(size=1800)})
+    y = X.x + a + 0.5 * rng.normal(size=150)[school] + rng.normal(size=1800)
+    named, plain = (
+        WMDL(random_state=0).fit(columns, y, treatment=a, groups=school).average_effect()
+        for columns in (X.assign(school=pd.Categorical(school)), X)
+    )
+    assert named.estimate == pytest.approx(plain.estimate, abs=plain.std_error / 2)
+    assert named.std_error == pytest.approx(plain.std_error, rel=0.1)
+
+
+def test_confounding_spread_over_squares():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1700, 30))
+    u = (X**2 - 1).sum(axis=1) / np.sqrt(60)
+    a = 1 * (rng.random(1700) < expit(u))
+    effect = (
+        WMDL(random_state=0).fit(X, u + a + rng.normal(size=1700), treatment=a).average_effect()
+    )
+    assert effect.estimate == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize("among", [None, "treated", "control"])
+def test_levels_count_by_their_members_and_those_with_one_arm_are_left_out(among):
+    rng, doctor = np.random.default_rng(0), np.repeat(np.arange(400), 12)
+    u = rng.normal(size=400)[doctor]
+    a, tau = 1 * (rng.random(4800) < expit(u - 1)), 1 + 2 * u
+    X = pd.DataFrame({"x": rng.normal(size=4800), "doctor": pd.Categorical(doctor)})
+    model = WMDL(random_state=0).fit(X, u + a * tau + 0.3 * rng.normal(size=4800), treatment=a)
+    both_arms = pd.Series(a).groupby(doctor).transform("nunique").to_numpy() == 2
+    members = both_arms & (True if among is None else a == (among == "treated"))
+    effect = model.average_effect(among=among)
+    assert effect.estimate == pytest.approx(tau[members].mean(), abs=0.08)
+    assert effect.n == members.sum()
+    assert f"Left out {(~both_arms).sum()} rows" in effect.note
