@@ -29,6 +29,8 @@ PRIOR_LOG_ODDS = -3.0
 LOG_ODDS_PER_GAIN = 0.4
 # A model that gains nothing counts against its source's departing, or belief could only ever rise.
 LOG_ODDS_OF_NO_GAIN = -1.0
+BELIEF_STEPS = 10
+MIN_BELIEF = 0.1  # A less likely model is not worth its time at predict.
 
 
 def sums_by_fold(values: np.ndarray, cell: np.ndarray, count: int, fold: np.ndarray) -> np.ndarray:
@@ -158,6 +160,7 @@ def for_each_source(
     """Call `fit(source, n_jobs)` for the sources big enough for a model, and return those."""
     size = {s: len(data.source_rows[s]) for s in sources}
     able = [s for s in size if size[s] >= MIN_OWN_ROWS and np.ptp(fold[data.source_rows[s]])]
+    # A large source is split among the threads by fold, and the others by source.
     dominant = [s for s in able if size[s] > len(fold) / 4]
     for source in dominant:
         fit(source, n_jobs)
@@ -192,7 +195,7 @@ def _belief(gains: np.ndarray) -> np.ndarray:
         np.zeros(len(gains)),
         min(expit(PRIOR_LOG_ODDS - LOG_ODDS_OF_NO_GAIN), 1 / len(gains)),
     )
-    for _ in range(10):
+    for _ in range(BELIEF_STEPS):
         others = (belief.sum() - belief) / (len(gains) + 1)
         belief = expit(logit(others.clip(least)) + LOG_ODDS_OF_NO_GAIN + LOG_ODDS_PER_GAIN * gains)
-    return np.where(belief > 0.1, belief, 0)
+    return np.where(belief > MIN_BELIEF, belief, 0)

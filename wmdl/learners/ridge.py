@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
 from scipy.special import expit
 
 LEVEL_SD = 2.0  # of the prior on a logistic intercept, which keeps tiny samples off 0 and 1
 EVIDENCE_STEPS = 8
 # Each column's prior variance is drawn to the common one as if by this many more columns.
 COMMON_PULL = 0.02
-LOGISTIC_DOUBT = 1.5  # shrinks harder: noise in a propensity inflates every weight
+LOGISTIC_SHRINKAGE = 1.5  # shrinks harder: noise in a propensity inflates every weight
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,9 @@ def noise_level(residual: np.ndarray, weight: np.ndarray) -> float:
     return float(pull @ pull / weight.sum())
 
 
-def _update_prior(coef: np.ndarray, determined: np.ndarray, doubt: float = 1) -> np.ndarray:
+def _update_prior(coef: np.ndarray, determined: np.ndarray, shrinkage: float = 1) -> np.ndarray:
     """MacKay's fixed point for the prior variances, with a pull to their common value."""
-    size = np.square(coef) / doubt
+    size = np.square(coef) / shrinkage
     pull = COMMON_PULL / len(coef)
     return (size + pull * size.sum() + 1e-18) / (determined + pull * determined.sum() + 1e-9)
 
@@ -61,9 +62,10 @@ def fit_ridge(X: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Linear:
     prior, noise = np.full(p, 0.5 / p), inflation
     for _ in range(EVIDENCE_STEPS):
         penalty = noise / prior + 1e-9 * n
-        inverse = np.linalg.inv(gram + np.diag(penalty))
-        coef = inverse @ cross
-        determined = np.maximum(1 - penalty * inverse.diagonal(), 0)
+        # The inverse is root.T @ root. LAPACK is called directly, as this runs thousands of times.
+        root = dtrtri(dpotrf(gram + np.diag(penalty), lower=True)[0], lower=True)[0]
+        coef = (root @ cross) @ root
+        determined = np.maximum(1 - penalty * np.square(root).sum(axis=0), 0)
         error = max(n - coef @ (2 * cross - gram @ coef), 1e-12)
         noise = inflation * error / max(n - 1 - determined.sum(), 1)
         prior = _update_prior(coef, determined)
@@ -93,7 +95,7 @@ def fit_logistic(X: np.ndarray, share: np.ndarray, offset: np.ndarray) -> Linear
         coef, odds = coef + step, trial[1]
         determined = np.maximum(1 - inverse.diagonal() / prior, 0)
         before = coef @ (coef / prior) / 2
-        prior[1:] = np.clip(_update_prior(coef[1:], determined[1:], LOGISTIC_DOUBT), 1e-9, 100)
+        prior[1:] = np.clip(_update_prior(coef[1:], determined[1:], LOGISTIC_SHRINKAGE), 1e-9, 100)
         best = trial[0] - before + coef @ (coef / prior) / 2
     slopes = coef[1:] / scale
     return Linear(float(coef[0] - mean @ slopes), slopes)
