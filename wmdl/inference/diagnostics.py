@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from wmdl.inference.population import NOTED_SHARE
-from wmdl.inference.scores import Scores
+from wmdl.inference.scores import NEGLIGIBLE_SHARE, Scores
 from wmdl.inference.support import thin_arm
 from wmdl.nuisance.overlap import auc_by_source
 
@@ -49,7 +48,7 @@ def _note(scores: Scores, source: int, share: float) -> str:
         notes.append(f"It has {thin}: {share:.1%} of the weight, and no interval of its own.")
     elif share == 0:
         notes.append("The target's fit borrows nothing from it.")
-    if (lacking := 1 - scores.overlap[rows].mean()) > NOTED_SHARE:
+    if (lacking := 1 - scores.overlap[rows].mean()) > NEGLIGIBLE_SHARE:
         seen = scores.nuisances.propensity[rows]
         notes.append(
             f"Treatment is almost perfectly predictable in {lacking:.0%} of its rows (estimated "

@@ -14,13 +14,12 @@ from wmdl.data.labels import listing, shown, suggestion
 from wmdl.exceptions import Argument, DataError, NotEstimableError, OverlapWarning
 from wmdl.inference.regression import LinearFit, Sampling, regress
 from wmdl.inference.results import Effect
-from wmdl.inference.scores import Scores
+from wmdl.inference.scores import NEGLIGIBLE_SHARE, Scores
 from wmdl.inference.support import overlap_cause, sentences, thin_arm
 from wmdl.inference.transport import balance_features, balancing_weights, match_levels
 from wmdl.nuisance.ranges import MAX_EXTRAPOLATED_SHARE, outside_range
 
 ARMS = {"treated": 1, "control": -1}
-NOTED_SHARE = 0.02  # of a population; extrapolating to fewer rows can hardly move its average
 ROWS_PER_TERM = 4  # two for each arm, as any standard error needs
 HOMOGENEOUS, TRIM = Argument("fusion", "homogeneous"), Argument("trim", True)
 
@@ -154,7 +153,9 @@ class Population:
                 trim=TRIM,
                 trimmable=share < 1,
             )
-        return sentences("Extrapolated to", self._extrapolation()) if share > NOTED_SHARE else ""
+        return (
+            sentences("Extrapolated to", self._extrapolation()) if share > NEGLIGIBLE_SHARE else ""
+        )
 
     def vet(self) -> str:
         """Check, warn of any caution, and return all that the reader should know."""

@@ -17,6 +17,7 @@ from wmdl.parallel import one_blas_thread
 # A source or level in which the covariates leave next to nothing of the arm would get boundless
 # weights. So it is taken to keep at least this part of what the others keep on average.
 MIN_RELATIVE_CONTRAST = 0.1
+NEGLIGIBLE_SHARE = 0.02  # of a population; extrapolating to fewer rows can hardly move its average
 MIN_VARIANCE_KEPT = 0.1  # A residual that the adjustment has all but erased cannot be scaled back.
 
 
@@ -80,13 +81,15 @@ class Scores:
     def comparable(self) -> np.ndarray:
         """False in the levels of a large category that saw one arm only.
 
-        Like a source with one arm, such a level says nothing about the effect in it.
+        Like a source with one arm, such a level says nothing about the effect in it. If such
+        levels hold next to no rows, they stay in the population and the model speaks for them.
         """
         data, comparable = self.data, self.nuisances.usable.copy()
         for codes in data.factors:
             fixed = self.nuisances.adjusted & self.nuisances.usable & has_fixed_effect(data, codes)
             comparable &= ~fixed | (np.abs(mean_by(codes, data.arm, 1.0 * fixed)) < 1)[codes]
-        return comparable
+        negligible = comparable.sum() >= (1 - NEGLIGIBLE_SHARE) * self.nuisances.usable.sum()
+        return self.nuisances.usable if negligible else comparable
 
     @cached_property
     def _left(self) -> _Left:
