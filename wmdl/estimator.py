@@ -84,7 +84,7 @@ class WMDL(InferenceMixin, BaseEstimator):
         less on the seed. None is up to 8 on small data, or 1 with a nuisance learner of your own.
     n_refits : int, default=0
         Times to learn the main effect again with the estimated effect taken out. One refit
-        doubles the time; the default outcome learner gains nothing from it.
+        doubles the time; the default outcome learner gains little from it.
     n_jobs : int, default=None
         Threads for 20,000 rows or more; None is one. The result does not depend on it.
     random_state : int, RandomState or None, default=None
