@@ -24,6 +24,11 @@ def split_by(codes: np.ndarray, n_codes: int = 0) -> list[np.ndarray]:
 
 
 def mean_by(codes: np.ndarray, values: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """The weighted mean of the values that share a code, or 0 if they have no weight."""
+    """The weighted mean of the rows of `values` that share a code, or 0 if they have no weight."""
     total = np.bincount(codes, weight)
-    return np.bincount(codes, weight * values) / np.where(total > 0, total, 1)
+    return (sum_by(codes, values, weight).T / np.where(total > 0, total, 1)).T
+
+
+def has_both_arms(codes: np.ndarray, arm: np.ndarray) -> np.ndarray:
+    """For each code, whether its rows hold both +1 and -1."""
+    return np.abs(np.bincount(codes, arm)) < np.bincount(codes)

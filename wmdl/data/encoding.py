@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from wmdl.arrays import split_by
 from wmdl.data.columns import (
     is_categorical,
     is_date,
@@ -300,7 +301,7 @@ def read_by_source(Z: pd.DataFrame, kept: np.ndarray, source: np.ndarray) -> lis
 
     `kept` holds the positions in `Z` of the rows that `source` describes.
     """
-    source_rows = np.split(np.argsort(source, kind="stable"), np.cumsum(np.bincount(source))[:-1])
+    source_rows = split_by(source)
     covariates, cells = [], 0
     for _, given in Z.items():
         column = read_column(given)

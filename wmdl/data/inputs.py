@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
+from wmdl.arrays import has_both_arms
 from wmdl.data.columns import TRUTH_WORDS, read_labels, read_numbers, refuse_cell
 from wmdl.data.dataset import Dataset
 from wmdl.data.encoding import Covariate, Encoder, encode_by_source, read_by_source, read_frame
@@ -231,7 +232,7 @@ def _known_propensity(column: pd.Series | None, arm: np.ndarray, source: np.ndar
         return np.full(len(arm), np.nan)
     values = read_numbers(column)
     # 0 or 1 is the truth in a one-arm source, which gets no weight whatever its propensity.
-    one_arm = np.abs(np.bincount(source, arm)) == np.bincount(source)
+    one_arm = ~has_both_arms(source, arm)
     values = np.where(one_arm[source] & (values == (arm > 0)), np.nan, values)
     impossible = (values <= 0) | (values >= 1)
     if impossible.any():

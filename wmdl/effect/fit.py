@@ -63,26 +63,24 @@ def fit_effect(
     data, by_source = setting.data, fusion == "heterogeneous"
     problem = Problem.pose(setting, nuisances, source_weight, fenced=learner is None)
     levels: list[np.ndarray] = []
+    refit: Callable[[Problem], Predictor]
     if learner is None:
         solve = partial(solve_by_default, members=members, fusion=fusion, fences=data.fences)
         solution, levels = _with_level_effects(problem, solve(problem))
-        # It takes as long as the fit again, and only the checks of heterogeneity need it.
-        forecaster = Forecaster(problem, partial(_predictor_of, solve))
+        refit = partial(_predictor_of, solve)
+    elif fusion == "auto":
+        fit = partial(fit_learner, learner, setting.seed)
+        member = Member(fit, MIN_LEARNER_ROWS, len(data.y), flexible=False)
+        solve = partial(solve_by_pooling, members=[member], fusion=fusion)
+        solution, refit = solve(problem), partial(_predictor_of, solve)
     else:
-        if fusion == "auto":
-            fit = partial(fit_learner, learner, setting.seed)
-            member = Member(fit, MIN_LEARNER_ROWS, len(data.y), flexible=False)
-            solve = partial(solve_by_pooling, members=[member], fusion=fusion)
-            solution, forecaster = (
-                solve(problem),
-                Forecaster(problem, partial(_predictor_of, solve)),
-            )
-        else:
-            solution = solve_directly(problem, learner, by_source)
-            refit = partial(predictor_on_all_rows, learner=learner, by_source=by_source)
-            forecaster = Forecaster(problem, refit)
-        if not setting.in_sample:
-            forecaster.run()  # The user's learner is never touched after `fit`.
+        solution = solve_directly(problem, learner, by_source)
+        refit = partial(predictor_on_all_rows, learner=learner, by_source=by_source)
+    # The forecast takes as long as the fit again, and only the checks of heterogeneity need it.
+    # So it waits for them, unless it needs the user's learner, which is never touched after `fit`.
+    forecaster = Forecaster(problem, refit)
+    if learner is not None and not setting.in_sample:
+        forecaster.run()
     limit = float(np.ptp(data.outcome_range)) if data.binary else np.inf
     return FittedEffect(
         predict=EffectPredictor(solution.predict, levels, limit),

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from wmdl.arrays import sum_by
+from wmdl.arrays import mean_by, sum_by
 from wmdl.data.labels import listing
 from wmdl.data.thinning import spread
 from wmdl.inference.regression import leverage_correction, whitener
@@ -127,13 +127,13 @@ def _shares(values: np.ndarray, source: np.ndarray, weight: np.ndarray) -> np.nd
     largest = np.argsort(-sizes, kind="stable")[:MAX_SHARES]
     within = _within(values, source, weight)
     values = values / np.sqrt(weight @ within**2 / sizes.sum() + MIN_WITHIN_VARIANCE)
-    means = (sum_by(source, values, weight) / sizes[:, None])[largest]
+    means = mean_by(source, values, weight)[largest]
     return special.softmax(values @ means.T - (means**2).sum(axis=1) / 2, axis=1)[:, 1:]
 
 
 def _within(values: np.ndarray, source: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """The columns less their weighted means in each source."""
-    return values - (sum_by(source, values, weight) / np.bincount(source, weight)[:, None])[source]
+    return values - mean_by(source, values, weight)[source]
 
 
 def _compare(

@@ -131,18 +131,9 @@ class Scores:
     @cached_property
     def arm_counts(self) -> np.ndarray:
         """(K, 2): the controls and the treated of each source."""
-        return np.bincount(self._cell, minlength=2 * len(self.data.labels)).reshape(-1, 2)
-
-    @cached_property
-    def arm_share(self) -> np.ndarray:
-        """The share of its source that is in the row's arm."""
-        counts = self.arm_counts
-        return (counts / counts.sum(axis=1, keepdims=True)).ravel()[self._cell]
+        cell = 2 * self.data.source + (self.data.arm > 0)
+        return np.bincount(cell, minlength=2 * len(self.data.labels)).reshape(-1, 2)
 
     def clusters(self, rows: np.ndarray) -> np.ndarray:
         """The independent unit that each of `rows` belongs to."""
         return rows if self.data.groups is None else self.data.groups[rows]
-
-    @property
-    def _cell(self) -> np.ndarray:
-        return 2 * self.data.source + (self.data.arm > 0)

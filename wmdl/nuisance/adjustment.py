@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.linalg import LinearOperator, cg
 
-from wmdl.arrays import indicators, sum_by
+from wmdl.arrays import has_both_arms, indicators, mean_by
 from wmdl.data.dataset import Dataset
 from wmdl.learners.ridge import moments
 from wmdl.nuisance.features import own_features, shared_features, shared_z_columns
@@ -115,7 +115,7 @@ def assigned_by_cluster(data: Dataset, rows: np.ndarray) -> bool:
     if data.groups is None:
         return False
     unit = pd.factorize(data.groups[rows])[0]
-    return bool((np.abs(np.bincount(unit, data.arm[rows])) == np.bincount(unit)).all())
+    return not has_both_arms(unit, data.arm[rows]).any()
 
 
 def _units(data: Dataset, rows: np.ndarray) -> int:
@@ -139,7 +139,7 @@ def _slope_block(
         scores = ((columns - mean) / scale).clip(-MAX_SCORE, MAX_SCORE)
         columns = np.hstack([columns, np.square(scores)])
     weight, source = weight[rows], pd.factorize(data.source[rows])[0]
-    means = sum_by(source, weight[:, None] * columns) / np.bincount(source, weight)[:, None]
+    means = mean_by(source, columns, weight)
     columns -= means[source]
     columns *= np.sqrt(weight)[:, None]
     gram = columns.T @ columns

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr
 
-from wmdl.arrays import sum_by
+from wmdl.arrays import mean_by
 from wmdl.data.dataset import Dataset
 from wmdl.data.labels import shown
 from wmdl.exceptions import Argument, DataError, Message, OverlapWarning
@@ -52,11 +52,6 @@ def clip_propensity(data: Dataset, propensity: np.ndarray) -> np.ndarray:
     """Keep estimated propensities off 0 and 1."""
     clipped = propensity.clip(*propensity_limits(data))
     return np.where(np.isnan(data.known_propensity), clipped, propensity)
-
-
-def has_both_arms(data: Dataset) -> np.ndarray:
-    """For each source, whether it has treated rows and controls."""
-    return np.abs(np.bincount(data.source, data.arm)) < np.bincount(data.source)
 
 
 def auc_by_source(score: np.ndarray, arm: np.ndarray, source: np.ndarray) -> np.ndarray:
@@ -131,7 +126,7 @@ def _clusters_are_separated(data: Dataset, groups: np.ndarray, source: int) -> b
         return False
     arm = data.arm[rows]
     X, unit = own_features(data.fenced, source), pd.factorize(groups[rows])[0]
-    means = sum_by(unit, X) / np.bincount(unit)[:, None]
+    means = mean_by(unit, X, np.ones(len(rows)))
     between = X[:, means[unit].var(axis=0) > X.var(axis=0) / 2]
     scores = list(between.T)
     by_chance = bdtr(min(len(scores), unit.max()), unit.max(), 0.5)

@@ -4,13 +4,14 @@ import numpy as np
 from scipy.special import expit, logit
 from sklearn.base import BaseEstimator
 
+from wmdl.arrays import has_both_arms
 from wmdl.crossfit import CrossFit, Setting
 from wmdl.data.thinning import spread
 from wmdl.learners.adapter import asks_for
 from wmdl.learners.logistic import fit_log_odds
 from wmdl.learners.ridge import fit_logistic
 from wmdl.nuisance.features import own_features, shared_features
-from wmdl.nuisance.overlap import clip_propensity, has_both_arms, propensity_limits
+from wmdl.nuisance.overlap import clip_propensity, propensity_limits
 from wmdl.parallel import in_threads
 from wmdl.pooling import for_each_source, shares_by_source, shrunken_levels, source_errors
 from wmdl.stack import QUICK
@@ -55,7 +56,7 @@ def _calibrated(setting: Setting, propensity: np.ndarray) -> np.ndarray:
     no probabilities. A learner that is calibrated is left exactly as it is.
     """
     data = setting.data
-    judged = np.isnan(data.known_propensity) & has_both_arms(data)[data.source]
+    judged = np.isnan(data.known_propensity) & has_both_arms(data.source, data.arm)[data.source]
     if not judged.any():
         return propensity
     given, treated = logit(clip_propensity(data, propensity)), data.arm > 0
@@ -70,7 +71,7 @@ def _pooled(setting: Setting, sources: list[int]) -> np.ndarray:
     """In each source, blend its treated share, a model of all sources, and a model of its own."""
     data, fold, n_jobs = setting.data, setting.fold, setting.n_jobs
     # A source with one arm would teach the others that its kind of rows always get that arm.
-    treated, train = 1.0 * (data.arm > 0), has_both_arms(data)[data.source]
+    treated, train = 1.0 * (data.arm > 0), has_both_arms(data.source, data.arm)[data.source]
     if not train.any():
         return treated
     overall, equal = treated[train].mean(), 1.0 * train
