@@ -15,8 +15,7 @@ from tqdm import tqdm
 from wmdl.crossfit import Setting
 from wmdl.data.dataset import Dataset
 from wmdl.data.encoding import Encoder
-from wmdl.data.frames import check_same_index
-from wmdl.data.inputs import check_fit_input, find_sources
+from wmdl.data.inputs import check_fit_input
 from wmdl.effect.default import EFFECT_MEMBERS
 from wmdl.effect.fit import FittedEffect, fit_effect
 from wmdl.exceptions import Argument, DataError
@@ -28,13 +27,18 @@ from wmdl.nuisance.nuisances import Nuisances
 from wmdl.nuisance.ranges import warn_of_extrapolation
 from wmdl.nuisance.transfer import fit_transfer
 from wmdl.parallel import one_blas_thread, threads_for
-from wmdl.questions import InferenceMixin
+from wmdl.questions.averages import AverageQuestions
+from wmdl.questions.decisions import DecisionQuestions
+from wmdl.questions.modifiers import ModifierQuestions
+from wmdl.questions.prediction import PredictionMixin
+from wmdl.questions.scoring import ScoreMixin
 from wmdl.stack import check_members
 from wmdl.weights import combined_weight
 
 CHOICES = {
     "fusion": ("auto", "homogeneous", "heterogeneous", "target_only"),
     "weighting": ("auto", "both", "transfer", "information", "none"),
+    "better": ("higher", "lower"),
 }
 # A split's noise falls with both the rows and the repeats, so their product is held about level.
 ROWS_OF_ALL_REPEATS = 3_200
@@ -43,7 +47,14 @@ STAGES_OF_A_PASS = 4  # The propensity, the outcome, the variance and the effect
 LAST_STEP_PARAMETERS = ("fusion", "weighting", "effect_learner", "members")
 
 
-class WMDL(InferenceMixin, BaseEstimator):
+class WMDL(
+    PredictionMixin,
+    AverageQuestions,
+    ModifierQuestions,
+    DecisionQuestions,
+    ScoreMixin,
+    BaseEstimator,
+):
     """Estimate who benefits from a treatment in a target population, from several data sets.
 
     The estimand is tau(x), the mean of the outcome if treated minus the outcome if not, among
@@ -60,6 +71,8 @@ class WMDL(InferenceMixin, BaseEstimator):
     treated, control : label, default=None
         The arms to compare. Neither is needed for 0/1, -1/1 or booleans; `control` only with
         more than two arms.
+    better : {"higher", "lower"}, default="higher"
+        Which outcomes are good. It decides whom to treat first, and changes no estimate.
     weighting : {"auto", "both", "transfer", "information", "none"}, default="auto"
         The terms of the weight w_s(X). "auto" is "information", or "both" given a
         `source_learner` or an `effect_learner`.
@@ -126,6 +139,7 @@ class WMDL(InferenceMixin, BaseEstimator):
         fusion: str = "auto",
         treated: Any = None,
         control: Any = None,
+        better: str = "higher",
         weighting: str = "auto",
         outcome_learner: BaseEstimator | None = None,
         propensity_learner: BaseEstimator | None = None,
@@ -144,6 +158,7 @@ class WMDL(InferenceMixin, BaseEstimator):
         self.fusion = fusion
         self.treated = treated
         self.control = control
+        self.better = better
         self.weighting = weighting
         self.outcome_learner = outcome_learner
         self.propensity_learner = propensity_learner
@@ -239,35 +254,6 @@ class WMDL(InferenceMixin, BaseEstimator):
                 bar.update()
         return nuisances, effect
 
-    def predict(self, X: Any, source: Any = None) -> np.ndarray:
-        """Predict tau, the outcome if treated minus the outcome if not.
-
-        Parameters
-        ----------
-        X : DataFrame or array of shape (m, p)
-            Covariates; a DataFrame's columns are matched by name.
-        source : label or array-like of shape (m,), default=None
-            The source in which the effect is wanted, or one for each row. None is the target.
-
-        Returns
-        -------
-        ndarray of shape (m,)
-        """
-        check_is_fitted(self)
-        check_same_index({"X": X, "source": source})
-        data, X = self.data_, self.encoder_.select(X)
-        sources = None if data.target is None else np.full(len(X), data.target)
-        if source is not None:
-            sources = find_sources(data.labels, source, len(X))
-            if self._scores.fusion == "target_only" and (sources != data.target).any():
-                raise ValueError("fusion='target_only' learns no effect for other sources.")
-        return self._predict(X, sources)
-
-    def _predict(self, X: Any, sources: np.ndarray | None) -> np.ndarray:
-        encoded, factors = self.encoder_.transform(X), self.encoder_.factor_codes(X)
-        with one_blas_thread():
-            return self._predictor(encoded, factors, sources, threads_for(len(X), self.n_jobs))
-
     def with_effect(self, **params: Any) -> Self:
         """Return a fitted copy that keeps the nuisances and runs only the last step again.
 
@@ -344,6 +330,7 @@ class WMDL(InferenceMixin, BaseEstimator):
             target_effect=effect.at_target,
             external_effect=None if target is None else self._predict(target, None),
             fusion=self.fusion,
+            benefit_sign=1 if self.better == "higher" else -1,
             held_out=not setting.in_sample,
             weights=effect.weights,
             borrowing=effect.borrowing,

@@ -43,6 +43,7 @@ class Scores:
     weights: np.ndarray  # in the last step for the target
     borrowing: np.ndarray  # (K,)
     forecaster: Forecaster
+    benefit_sign: int = 1  # +1 if a higher outcome is better, and -1 if a lower one is
     members: np.ndarray | None = None  # the rows that the estimate is about, if only one arm's
 
     @property

@@ -1,0 +1,1 @@
+"""The questions that a fitted estimator answers, as mixins that hold no logic of their own."""
