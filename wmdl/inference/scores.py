@@ -10,6 +10,7 @@ from wmdl.algorithm import doubly_robust_score, outcome_residual
 from wmdl.arrays import mean_by
 from wmdl.data.dataset import Dataset
 from wmdl.effect.forecast import Forecast, Forecaster
+from wmdl.inference.fallback import MIN_VARIANCE_KEPT, mix_adjusted, mix_randomised
 from wmdl.nuisance.adjustment import Adjustment, has_fixed_effect
 from wmdl.nuisance.nuisances import Nuisances
 from wmdl.parallel import one_blas_thread
@@ -18,7 +19,6 @@ from wmdl.parallel import one_blas_thread
 # weights. So it is taken to keep at least this part of what the others keep on average.
 MIN_RELATIVE_CONTRAST = 0.1
 NEGLIGIBLE_SHARE = 0.02  # of a population; extrapolating to fewer rows can hardly move its average
-MIN_VARIANCE_KEPT = 0.1  # A residual that the adjustment has all but erased cannot be scaled back.
 
 
 class _Left(NamedTuple):
@@ -101,8 +101,11 @@ class Scores:
             adjustment = Adjustment.fit(data.fenced, nuisances.row_weight() * adjusted)
             arm = adjustment.residual(data.arm)
             # The fixed effects take the place of the shrunken levels.
-            residual = adjustment.residual(self.residual + adjusted * nuisances.level - wild) + wild
-            return _Left(arm, residual, adjustment.variance_kept(arm, data.groups))
+            residual = adjustment.residual(self.residual + adjusted * nuisances.level - wild)
+            y = self.residual + nuisances.main_effect - wild  # with the effect taken out
+            residual = mix_adjusted(data, adjustment, arm, residual, y)
+            residual = mix_randomised(data.fenced, nuisances.row_weight() * ~adjusted, residual, y)
+            return _Left(arm, residual + wild, adjustment.variance_kept(arm, data.groups))
 
     def _normalised(self, weight: np.ndarray, arm: np.ndarray) -> np.ndarray:
         """Scale the weights to reproduce a constant effect exactly, as in Hajek's estimator.

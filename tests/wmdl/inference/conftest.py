@@ -58,12 +58,15 @@ def plain_scores():
     def compute(model):
         data, nuisances, scores = model.data_, model.nuisances_, model.oof_effect_.copy()
         weight = 1 / np.where(data.arm > 0, nuisances.propensity, 1 - nuisances.propensity)
-        residual = data.y - nuisances.main_effect + nuisances.level - data.arm * scores / 2
+        y = data.y - data.arm * scores / 2
+        columns = data.arm, y - nuisances.main_effect + nuisances.level, y
         for rows in data.source_rows:
             squares = stats.zscore(data.X[rows]).clip(-3, 3) ** 2
             design = np.column_stack([np.ones(len(rows)), data.X[rows], squares])
-            arm, left = (
-                sm.WLS(v[rows], design, weight[rows]).fit().resid for v in (data.arm, residual)
+            arm, left, plain = (sm.WLS(v[rows], design, weight[rows]).fit().resid for v in columns)
+            gain = sm.add_constant(arm * (left - plain))
+            left += (plain - left) * sm.WLS(arm * left, gain, weight[rows]).fit().params[1].clip(
+                0, 1
             )
             scores[rows] += 2 * weight[rows] * arm * left / np.mean(weight[rows] * arm**2)
         return scores
