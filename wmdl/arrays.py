@@ -29,6 +29,11 @@ def mean_by(codes: np.ndarray, values: np.ndarray, weight: np.ndarray) -> np.nda
     return (sum_by(codes, values, weight).T / np.where(total > 0, total, 1)).T
 
 
+def effective_weight(weight: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """The weights, scaled to sum in each code to its effective number of rows (Kish, 1965)."""
+    return weight * mean_by(codes, 1 / weight, np.square(weight))[codes]
+
+
 def has_both_arms(codes: np.ndarray, arm: np.ndarray) -> np.ndarray:
     """For each code, whether its rows hold both +1 and -1."""
     return np.abs(np.bincount(codes, arm)) < np.bincount(codes)

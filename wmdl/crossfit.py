@@ -138,12 +138,12 @@ class Setting:
         y: np.ndarray,
         fold: np.ndarray,
         train: np.ndarray | None = None,
-        **columns: np.ndarray,
+        **columns: np.ndarray | None,
     ) -> CrossFit:
         """Cross-fit the user's learner. `columns` are further arguments of `fit_learner`."""
 
         def fit(rows: np.ndarray) -> Model:
-            extras = {name: values[rows] for name, values in columns.items()}
+            extras = {name: given[rows] for name, given in columns.items() if given is not None}
             return fit_learner(learner, self.seed, X[rows], y[rows], **extras)
 
         train = np.ones(len(y), dtype=bool) if train is None else train
@@ -156,7 +156,7 @@ class Setting:
         y: np.ndarray,
         fold: np.ndarray,
         train: np.ndarray | None = None,
-        **columns: np.ndarray,
+        **columns: np.ndarray | None,
     ) -> np.ndarray:
         """Predict every row from the `train` rows of the other folds, or of all if in sample."""
         fit = self.cross_fit(learner, X, y, fold, train, **columns)

@@ -184,6 +184,7 @@ class WMDL(
         propensity: Any = None,
         X_target: Any = None,
         groups: Any = None,
+        sample_weight: Any = None,
         main_effect: Any = None,
         source_weight: Any = None,
     ) -> Self:
@@ -205,6 +206,8 @@ class WMDL(
             A target population of which only the covariates are known.
         groups : array-like of shape (n,), default=None
             Cluster ids, for the folds and the standard errors.
+        sample_weight : array-like of shape (n,), default=None
+            Survey weights: how many units of the population each row stands for.
         main_effect, source_weight : array-like of shape (n,), default=None
             Known values of m_s(X, Z_s) and of w_s(X), used in place of estimates.
 
@@ -222,6 +225,7 @@ class WMDL(
             propensity=propensity,
             X_target=X_target,
             groups=groups,
+            sample_weight=sample_weight,
             main_effect=main_effect,
             source_weight=source_weight,
             target=self.target,

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from wmdl.arrays import split_by
+from wmdl.arrays import effective_weight, split_by
 from wmdl.data.fences import find_fences, tamed, within
 
 
@@ -29,10 +29,23 @@ class Dataset:
     known_weight: np.ndarray | None  # (n,) w_s(X)
     frame: pd.DataFrame  # X as the user gave it, for the rows used
     target_frame: pd.DataFrame | None  # X_target as the user gave it
-    kept: np.ndarray  # (rows given,) False for the rows of other arms
+    kept: np.ndarray  # (rows given,) False for the rows of other arms, or of no weight
     # For each category whose levels share an indicator, (n,) codes from 0, one for every level.
     factors: list[np.ndarray] = field(default_factory=list)
     n_shared_factors: int = 0  # so many of `factors`, the first, are columns of X; the rest of Z
+    sample_weight: np.ndarray | None = None  # (n,) positive survey weights
+
+    @cached_property
+    def population_weight(self) -> np.ndarray:
+        """How many units of the population each row stands for, up to a common factor."""
+        if self.sample_weight is None:
+            return np.ones(len(self.y))
+        return self.sample_weight / self.sample_weight.mean()
+
+    @cached_property
+    def weight_in_source(self) -> np.ndarray:
+        """`population_weight`, scaled in each source to what its rows are worth as evidence."""
+        return effective_weight(self.population_weight, self.source)
 
     @cached_property
     def source_rows(self) -> list[np.ndarray]:

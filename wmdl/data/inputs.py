@@ -38,6 +38,7 @@ def check_fit_input(
     groups: Any = None,
     main_effect: Any = None,
     source_weight: Any = None,
+    sample_weight: Any = None,
     target: Any = None,
     treated: Any = None,
     control: Any = None,
@@ -61,6 +62,7 @@ def check_fit_input(
         "groups": groups,
         "main_effect": main_effect,
         "source_weight": source_weight,
+        "sample_weight": sample_weight,
     }
     check_same_index({"X": X, "Z": Z, **per_row})
     if propensity is not None and np.ndim(propensity) == 0:
@@ -71,8 +73,7 @@ def check_fit_input(
         if values is not None
     }
 
-    arm = read_arms(given["treatment"], treated, control)
-    _refuse_missing(np.isnan(arm), "treatment", frame.index)
+    arm = _compared_arms(given, treated, control)
     kept = arm != 0
     # This copies the rows, since the caller may later sort or rescale them in place.
     frame, arm = frame.copy() if kept.all() else frame[kept], arm[kept]
@@ -101,9 +102,6 @@ def check_fit_input(
     every_row = np.arange(len(frame))
     covariates = [Covariate(column, every_row) for _, column in frame.items()] + own
 
-    weight = None if source_weight is None else _complete_numbers(given, "source_weight")
-    if weight is not None and (weight < 0).any():
-        refuse_cell(given["source_weight"], weight < 0, "is a negative weight")
     clusters = None if groups is None else _complete_labels(given, "groups")[0]
     data = Dataset(
         X=encoder.encode(frame),
@@ -118,12 +116,13 @@ def check_fit_input(
         groups=cluster_repeats(covariates, outcome, arm, clusters),
         known_propensity=_known_propensity(given.get("propensity"), arm, codes),
         known_main_effect=None if main_effect is None else _complete_numbers(given, "main_effect"),
-        known_weight=weight,
+        known_weight=_weights(given, "source_weight"),
         frame=frame,
         target_frame=target_frame,
         kept=kept,
         factors=encoder.factor_codes(frame) + Z_factors,
         n_shared_factors=len(encoder.factors),
+        sample_weight=_weights(given, "sample_weight"),
     )
     _refuse_arm_of_one_row(arm, given["treatment"])
     check_units(data)
@@ -187,6 +186,27 @@ def read_arms(treatment: pd.Series, treated: Any, control: Any) -> np.ndarray:
         refuse("{treated} and {control} both name {label}.", label=shown(treated))
     signs = [float(key == plus) - float(key == minus) for key in keys]
     return np.array([*signs, np.nan])[codes]
+
+
+def _compared_arms(given: dict[str, pd.Series], treated: Any, control: Any) -> np.ndarray:
+    """+1 and -1 for the rows to use. A row of no weight gets 0, like one of another arm."""
+    treatment, weight = given["treatment"], _weights(given, "sample_weight")
+    counted = np.ones(len(treatment), dtype=bool) if weight is None else weight > 0
+    if not counted.any():
+        raise DataError("{weight} is zero in every row.", weight=Argument("sample_weight"))
+    arm = np.zeros(len(treatment))
+    arm[counted] = read_arms(treatment[counted], treated, control)
+    _refuse_missing(np.isnan(arm), "treatment", treatment.index)
+    return arm
+
+
+def _weights(given: dict[str, pd.Series], name: str) -> np.ndarray | None:
+    if name not in given:
+        return None
+    weight = _complete_numbers(given, name)
+    if (weight < 0).any():
+        refuse_cell(given[name], weight < 0, "is a negative weight")
+    return weight
 
 
 def _arm_key(label: Any) -> str:

@@ -38,7 +38,8 @@ def predictor_on_all_rows(
     population = model
     if by_source and data.target is None:
         # Each row's effect in its own source, regressed on X, mixes the sources by their rows.
-        population = fit_learner(learner, seed, data.X[used], model(features))
+        counted = None if data.sample_weight is None else data.population_weight[used]
+        population = fit_learner(learner, seed, data.X[used], model(features), counted)
     return DirectPredictor(model, by_source, population)
 
 
@@ -58,7 +59,9 @@ def solve_directly(problem: Problem, learner: BaseEstimator, by_source: bool) ->
 
     own = at_target = fitted(features)
     if by_source and data.target is None:
-        at_target = setting.cross_predict(learner, data.X, own, setting.fold, used)
+        at_target = setting.cross_predict(
+            learner, data.X, own, setting.fold, used, weight=data.sample_weight
+        )
     elif by_source:
         at_target = fitted(_features(data.X, np.full(len(own), data.target), by_source))
     return Solution(predictor, own, at_target, problem.has_weight)

@@ -108,7 +108,8 @@ def _fit_layers(
     if data.target is None:
         # The population of all rows counts the sources by their rows, not by their precision.
         smooth = [MEMBERS["ridge"], MEMBERS["splines"]]
-        mixture, mixed = fit_blend(smooth, data.X, departure, 1.0 * (weight > 0), fold, QUICK)
+        counted = data.population_weight * (weight > 0)
+        mixture, mixed = fit_blend(smooth, data.X, departure, counted, fold, QUICK)
         layers, at_target = Layers(blend, departures, mixture), shared + mixed
     else:
         layers = Layers(blend, departures)

@@ -129,7 +129,8 @@ def solve_linearly(
     on_link = folds.out_of_fold(design, fold, n_jobs)
     if data.target is None:
         # The population of all rows counts the sources by their rows, not by their precision.
-        mixture = fit_ridge(design[some], (own / slope - on_link)[some], slope[some])
+        counted = slope * data.population_weight
+        mixture = fit_ridge(design[some], (own / slope - on_link)[some], counted[some])
         predictor, on_link = replace(predictor, mixture=mixture), on_link + mixture(design)
     return Solution(predictor, own, slope * on_link, problem.has_weight)
 

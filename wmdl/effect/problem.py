@@ -31,7 +31,7 @@ class Problem:
         cls, setting: Setting, nuisances: Nuisances, source_weight: np.ndarray | float, fenced: bool
     ) -> Self:
         """Set up the loss with the given w_s(X); if `fenced`, with wild values pulled in."""
-        weight = nuisances.row_weight(source_weight)
+        weight = nuisances.row_weight(source_weight * setting.data.weight_in_source)
         if not weight.any():
             raise DataError(
                 "No row has any weight: the target cannot compare the arms (with {fusion}), or "

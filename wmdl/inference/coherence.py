@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wmdl.data.thinning import spread
+from wmdl.data.thinning import representative
 from wmdl.effect.fit import EffectPredictor
 from wmdl.exceptions import NotEstimableError
 from wmdl.inference.population import choose_population
@@ -29,9 +29,9 @@ def coherent_shift(scores: Scores, predict: EffectPredictor) -> float:
     except NotEstimableError:
         return 0.0
     # Out-of-fold effects are known for all rows, so a few rows show how far `predict` is from them.
-    some = population.rows[spread(len(population.rows), PREDICTED_ROWS)]
+    some = population.rows[representative(population.weights, PREDICTED_ROWS)]
     source = None if data.target is None else data.source[some]
     predicted = predict(data.X[some], [codes[some] for codes in data.factors], source, 1)
-    mean = scores.target_effect[population.rows].mean()
+    mean = np.average(scores.target_effect[population.rows], weights=population.weights)
     gap = average.estimate - mean - np.mean(predicted - scores.target_effect[some])
     return float(np.sign(gap) * max(abs(gap) - MAX_DISAGREEMENT * average.std_error, 0))

@@ -8,7 +8,7 @@ from scipy import interpolate
 
 from wmdl.data.columns import is_categorical, is_date
 from wmdl.data.labels import shown
-from wmdl.data.thinning import spread
+from wmdl.data.thinning import representative, spread
 from wmdl.exceptions import NotEstimableError
 from wmdl.inference.population import ROWS_PER_TERM, Population, choose_population
 from wmdl.inference.regression import simultaneous_level
@@ -36,7 +36,7 @@ def effect_curve(
         raise ValueError(f"knots must be a whole number from 2, but is {knots!r}.")
     present = np.flatnonzero(column.notna())
     population, values = population.take(present), numbers(column)[present]
-    own = values[: len(population.rows)]
+    own = values[representative(population.weights)]
     distinct = np.unique(own)
     if len(distinct) < 2:
         raise NotEstimableError(
@@ -65,7 +65,7 @@ def effect_curve(
 
 def _enough_knots(population: Population, values: np.ndarray) -> int:
     """More knots than minimise the squared error, so that bias stays small beside the band."""
-    own, rows = values[: len(population.rows)], population.rows
+    own, rows = values[representative(population.weights)], population.rows
     if population.evidence is not None:
         values, rows = values[len(own) :], population.evidence
     most = int(np.clip(len(own) // (2 * ROWS_PER_TERM), 2, MAX_KNOTS))

@@ -12,6 +12,7 @@ from wmdl.data.columns import is_categorical, is_date, read_column
 from wmdl.data.frames import as_column, check_same_index
 from wmdl.data.labels import shown
 from wmdl.data.limits import LIMITS
+from wmdl.data.thinning import representative
 from wmdl.inference.averages import effects_table
 from wmdl.inference.population import Population, choose_population
 from wmdl.inference.scores import Scores
@@ -29,7 +30,7 @@ def group_effects(
     check_request(scores, level)
     population, named = choose_population(scores, source, trim), np.ndim(by) == 0
     column = population.column(by) if named else _given_values(population, by)
-    codes, labels = _groups(column, len(population.rows), bins, named)
+    codes, labels = _groups(column, representative(population.weights), bins, named)
     return effects_by_code(population, codes, labels, level)
 
 
@@ -67,12 +68,12 @@ def _given_values(population: Population, by: Any) -> pd.Series:
 
 
 def _groups(
-    column: pd.Series, size: int, bins: int | None, named: bool
+    column: pd.Series, own: np.ndarray, bins: int | None, named: bool
 ) -> tuple[np.ndarray, pd.Index]:
-    """Each position's group. Bins are quantiles of the first `size` values: the population's."""
-    if _needs_bins(column.iloc[:size], bins, named):
+    """Each position's group. Bins are quantiles of the values at `own`: the population's."""
+    if _needs_bins(column.iloc[own], bins, named):
         quantiles = np.linspace(0, 1, (bins or DEFAULT_BINS) + 1)
-        edges = column.iloc[:size].quantile(quantiles, interpolation="nearest")
+        edges = column.iloc[own].quantile(quantiles, interpolation="nearest")
         inside = column.clip(edges.iloc[0], edges.iloc[-1])
         column = pd.cut(inside, edges.drop_duplicates().to_list(), include_lowest=True)
     codes, labels = pd.factorize(column, sort=True)

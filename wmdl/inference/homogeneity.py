@@ -91,9 +91,13 @@ def _comparable_rows(scores: Scores) -> np.ndarray:
     return np.concatenate([m[spread(len(m), size)] for m, size in zip(members, sizes, strict=True)])
 
 
+def _precision(scores: Scores, rows: np.ndarray) -> np.ndarray:
+    return scores.nuisances.information[rows] * scores.data.weight_in_source[rows]
+
+
 def _features(scores: Scores, rows: np.ndarray) -> tuple[np.ndarray, int]:
     """The terms of the shared CATE: a constant, the shapes and the rest; and how many shapes."""
-    X, weight = scores.data.X[rows], scores.nuisances.information[rows]
+    X, weight = scores.data.X[rows], _precision(scores, rows)
     source = pd.factorize(scores.data.source[rows])[0]
     room = len(np.unique(scores.clusters(rows))) // UNITS_PER_TERM
     score, values = scores.value[rows], X[:, np.ptp(X, axis=0) > 0]
@@ -141,7 +145,7 @@ def _compare(
 ) -> tuple[np.ndarray, Contrasts, Contrasts]:
     """Each source's `COLUMNS` among these rows, and the contrasts of level and of shape."""
     source, present = pd.factorize(scores.data.source[rows])
-    unit, weight = pd.factorize(scores.clusters(rows))[0], scores.nuisances.information[rows]
+    unit, weight = pd.factorize(scores.clusters(rows))[0], _precision(scores, rows)
     basis = features @ whitener(features.T * weight @ features)
     residual = scores.value[rows] - basis @ (weight * scores.value[rows] @ basis)
     # This is the leverage of a shift in the whole unit, which for one row is its usual leverage.

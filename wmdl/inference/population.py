@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
+from wmdl.arrays import mean_by
 from wmdl.data.columns import is_categorical
 from wmdl.data.inputs import find_source
 from wmdl.data.labels import listing, shown, suggestion
+from wmdl.data.thinning import representative
 from wmdl.exceptions import Argument, DataError, NotEstimableError, OverlapWarning
 from wmdl.inference.regression import LinearFit, Sampling, regress
 from wmdl.inference.results import Effect
@@ -48,6 +50,14 @@ class Population:
         if self.arm:
             return self.scores.data.arm[self.rows] == self.arm
         return np.ones(len(self.rows), dtype=bool)
+
+    @property
+    def weights(self) -> np.ndarray:
+        """How many units each of `rows` stands for, with mean 1. Any sum over rows needs these."""
+        if self.external:
+            return np.ones(len(self.rows))
+        weight = self.scores.data.population_weight[self.rows]
+        return weight / weight.mean() if len(weight) else weight
 
     @property
     def scored_rows(self) -> np.ndarray:
@@ -179,10 +189,11 @@ class Population:
             )
 
     def sampling(self, factor: np.ndarray | float = 1.0) -> Sampling:
-        """How noisy the scores of `scored_rows` are expected to be, when multiplied by `factor`."""
+        """The weights of `scored_rows`, and the noise of their scores when times `factor`."""
         scores, data, rows = self.scores, self.scores.data, self.scored_rows
         noise = np.abs(factor) * scores.nuisances.row_weight()[rows]
-        sampling = Sampling(scores.clusters(rows), noise, scores.error_scale[rows])
+        weight = self.weights if self.evidence is None else data.weight_in_source[rows]
+        sampling = Sampling(scores.clusters(rows), noise, scores.error_scale[rows], weight=weight)
         if not data.binary:
             return sampling
         low, high = data.outcome_range
@@ -199,10 +210,11 @@ class Population:
         # The efficient score of an arm's effect (Hahn, 1998) averages the CATE over the members
         # only. The mean is a ratio, so the regression is given its linearised values.
         tau, source = self.scores.own_effect[self.rows], self.scores.data.source[self.rows]
-        members = self.members / self.members.mean()
-        factor = _arm_share(self.scores, self.arm)[source] / self.members.mean()
+        share = np.average(self.members, weights=self.weights)
+        members, factor = self.members / share, _arm_share(self.scores, self.arm)[source] / share
         score = members * tau + factor * (self.scores.value[self.rows] - tau)
-        return regress(ones, score + (1 - members) * score.mean(), self.sampling(factor))
+        mean = np.average(score, weights=self.weights)
+        return regress(ones, score + (1 - members) * mean, self.sampling(factor))
 
     def project(self, design: np.ndarray) -> LinearFit:
         """The least-squares projection of the CATE on a design that is given by position."""
@@ -213,22 +225,25 @@ class Population:
         predicted = scores.external_effect if self.external else scores.target_effect
         assert X is not None
         assert predicted is not None
-        ours, theirs = balance_features(X[self.rows], scores.data.X[rows])
+        own_weight = scores.data.weight_in_source[rows]
+        ours, theirs = balance_features(X[self.rows], scores.data.X[rows], self.weights, own_weight)
         # The weighted regression corrects the out-of-fold CATE. Its balance features remove the
         # imbalance that is left, and move their share of the variance to the population's rows.
         correction = regress(
             np.hstack([design[size:], theirs]),
             scores.value[rows] - scores.target_effect[rows],
             self.sampling(),
-            weight=balancing_weights(theirs, self._base_weights(), self.name),
+            weight=balancing_weights(theirs, self._base_weights(), self.name) / own_weight,
             penalty=np.repeat([0.0, 1.0], [design.shape[1], theirs.shape[1]]),
         )
         units = -1 - self.rows if self.external else scores.clusters(self.rows)
         design, extended = design[:size], np.hstack([design[:size], ours])
-        fit = regress(design, predicted[self.rows] + extended @ correction.coef, Sampling(units))
+        corrected = predicted[self.rows] + extended @ correction.coef
+        fit = regress(design, corrected, Sampling(units, weight=self.weights))
         # A population of one unit is that unit: it has no sampling error that could be missed.
         sampled = replace(fit.parts[0], blind=np.zeros_like(fit.parts[0].blind))
-        carried = np.linalg.lstsq(design, extended)[0]
+        root = np.sqrt(self.weights)[:, None]
+        carried = np.linalg.lstsq(root * design, root * extended)[0]
         return LinearFit(fit.coef, (sampled, correction.parts[0].map(carried)))
 
     def effect(self, fit: LinearFit, level: float, note: str = "") -> Effect:
@@ -242,18 +257,19 @@ class Population:
     def _base_weights(self) -> np.ndarray:
         """The weights of the evidence before its covariates are balanced."""
         scores, size, rows = self.scores, len(self.rows), self.scored_rows
-        base = scores.nuisances.information[rows] if scores.pooled else np.ones(len(rows))
+        base = scores.data.weight_in_source[rows]
+        base = base * scores.nuisances.information[rows] if scores.pooled else base
         source = pd.Series(scores.data.source[rows])
         for name, column in scores.data.frame.items():
             if is_categorical(column):
                 codes = pd.factorize(self.column(name), use_na_sentinel=False)[0]
                 # Matching levels that each lie in one source would undo the pooling of sources.
                 if self.external or source.groupby(codes[size:]).nunique().max() > 1:
-                    base = match_levels(base, codes[:size], codes[size:])
+                    base = match_levels(base, codes[representative(self.weights)], codes[size:])
         return base
 
     def _unsupported_share(self) -> float:
-        return float(self.unsupported[self.members].mean())
+        return float(np.average(self.unsupported, weights=self.weights * self.members))
 
     def _extrapolation(self) -> str:
         lacking = self.rows[self.unsupported & self.members]
@@ -302,7 +318,8 @@ def own_population(scores: Scores, position: int | None) -> Population:
 
 def _arm_share(scores: Scores, sign: int) -> np.ndarray:
     """The share of each source that is in this arm."""
-    return scores.arm_counts[:, int(sign > 0)] / scores.arm_counts.sum(axis=1)
+    data = scores.data
+    return mean_by(data.source, 1.0 * (data.arm == sign), data.population_weight)
 
 
 def _rows_of(scores: Scores, position: int | None) -> Population:

@@ -19,13 +19,14 @@ BAND_DRAWS = 10_000  # they fix a band's critical value to within 1%
 
 @dataclass(frozen=True)
 class Sampling:
-    """What is known of the rows' noise before their residuals are seen."""
+    """What the rows stand for, and what is known of their noise before residuals are seen."""
 
     clusters: np.ndarray  # the independent unit of each row
     noise: np.ndarray | float = 1.0  # relative SDs; for a two-valued outcome, an event's size
     error_scale: np.ndarray | float = 1.0  # undoes the shrinking of residuals by an earlier fit
     treated: np.ndarray | None = None  # this and `event` are given for a two-valued outcome
     event: np.ndarray | None = None
+    weight: np.ndarray | float = 1.0  # how many units of the population each row stands for
 
 
 @dataclass(frozen=True)
@@ -138,8 +139,11 @@ def regress(
     weight: np.ndarray | None = None,
     penalty: np.ndarray | None = None,
 ) -> LinearFit:
-    """Weighted least squares, with an optional ridge `penalty` for each column."""
-    root = np.ones(len(design)) if weight is None else np.sqrt(weight)
+    """Least squares in the sampled population, with an optional ridge `penalty` for each column.
+
+    A further `weight` multiplies the sampling's own.
+    """
+    root = np.sqrt(sampling.weight * (np.ones(len(design)) if weight is None else weight))
     basis = design * root[:, None]
     whiten = whitener(_gram(basis) + (0 if penalty is None else np.diag(penalty)))
     basis = basis @ whiten

@@ -98,7 +98,8 @@ class Scores:
         # A wild outcome stays in its own score, but does not bend the slopes of other sources.
         wild = data.y - data.fenced.y
         with one_blas_thread():
-            adjustment = Adjustment.fit(data.fenced, nuisances.row_weight() * adjusted)
+            weight = nuisances.row_weight(data.weight_in_source)
+            adjustment = Adjustment.fit(data.fenced, weight * adjusted)
             arm = adjustment.residual(data.arm)
             # The fixed effects take the place of the shrunken levels.
             residual = adjustment.residual(self.residual + adjusted * nuisances.level - wild)
@@ -113,7 +114,7 @@ class Scores:
         That is done in each level of the finest category and then in each source, so that they
         count by their members and not by how evenly they split the arms.
         """
-        data, counted = self.data, 1.0 * self.comparable
+        data, counted = self.data, self.data.weight_in_source * self.comparable
 
         def scaled(weight: np.ndarray, codes: np.ndarray) -> np.ndarray:
             contrast = mean_by(codes, weight * arm**2 / 2, counted)[codes]
@@ -122,7 +123,7 @@ class Scores:
 
         if data.factors:
             finest = max(data.factors, key=np.max)
-            members = counted if self.members is None else self.members
+            members = 1.0 * self.comparable if self.members is None else self.members
             by_level = scaled(weight, finest) * mean_by(finest, members, counted)[finest]
             weight = np.where(has_fixed_effect(data, finest), by_level, weight)
         return scaled(weight, data.source)

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 from scipy import optimize, special
 
-from wmdl.data.thinning import spread
+from wmdl.data.thinning import representative, spread
 from wmdl.exceptions import NotEstimableError
 from wmdl.inference.support import MAX_Z_SCORE, SEARCH_ROWS
 
@@ -19,12 +19,20 @@ MIN_EFFECTIVE_ROWS = 4  # two for each arm, as any standard error needs
 FALSE_ALARM = 1e-3  # the chance of paying in precision to balance gaps that are only noise
 
 
-def balance_features(population: np.ndarray, evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def balance_features(
+    population: np.ndarray,
+    evidence: np.ndarray,
+    population_weight: np.ndarray | float = 1.0,
+    evidence_weight: np.ndarray | float = 1.0,
+) -> tuple[np.ndarray, np.ndarray]:
     """The standardised covariates, squares and products on which the two samples differ most.
 
     The covariates that find no place among them may count as one more feature.
     """
-    ours, theirs = (X[spread(len(X), SEARCH_ROWS)] for X in (population, evidence))
+    ours, theirs = samples = [
+        X[representative(np.ones(len(X)) * weight, SEARCH_ROWS)]
+        for X, weight in ((population, population_weight), (evidence, evidence_weight))
+    ]
     varying = np.flatnonzero(np.ptp(theirs, axis=0) > 0)
     gap = np.abs(ours.mean(axis=0) - theirs.mean(axis=0))[varying] / theirs.std(axis=0)[varying]
     columns = varying[np.argsort(-gap, kind="stable")[:MAX_FEATURES]]
@@ -54,10 +62,11 @@ def balance_features(population: np.ndarray, evidence: np.ndarray) -> tuple[np.n
     pairs = [pairs[k] for k in chosen]
     ours, theirs = (features(X[:, columns], pairs) - mean[chosen] for X in (population, evidence))
     others = varying[~np.isin(varying, [columns[i] for i, j in pairs if j < 0])]
-    if (direction := _direction_of_shift(population, evidence, others)) is None:
+    if (direction := _direction_of_shift(samples[0], samples[1], others)) is None:
         return ours, theirs
     wanted, seen = population @ direction, evidence @ direction
-    wanted, seen = ((index - wanted.mean()) / seen.std() for index in (wanted, seen))
+    centre = np.average(wanted, weights=np.ones(len(wanted)) * population_weight)
+    wanted, seen = ((index - centre) / seen.std() for index in (wanted, seen))
     return np.column_stack([ours, wanted]), np.column_stack([theirs, seen])
 
 
@@ -68,7 +77,7 @@ def _direction_of_shift(
 
     Many gaps that are each too small to be chosen can add up to a large one.
     """
-    ours, theirs = (X[spread(len(X), SEARCH_ROWS)][:, columns] for X in (population, evidence))
+    ours, theirs = population[:, columns], evidence[:, columns]
     gap, direction = ours.mean(axis=0) - theirs.mean(axis=0), np.zeros(evidence.shape[1])
     direction[columns] = gap / theirs.var(axis=0)
     statistic = gap @ direction[columns] / (1 / len(ours) + 1 / len(theirs))

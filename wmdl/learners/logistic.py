@@ -29,17 +29,20 @@ def _features(X: np.ndarray, scaler: Scaler, splines: Splines | None) -> np.ndar
     return scores if splines is None else np.hstack([scores, splines.basis(scores)[1:].T])
 
 
-def fit_log_odds(X: np.ndarray, share: np.ndarray, offset: np.ndarray) -> LogOdds:
-    """Fit the log odds of `share` beyond `offset`."""
+def fit_log_odds(
+    X: np.ndarray, share: np.ndarray, offset: np.ndarray, trials: np.ndarray | float = 1.0
+) -> LogOdds:
+    """Fit the log odds, beyond `offset`, of a `share` of so many `trials`."""
     scaler, splines = Scaler.of(X), None
     scores = _features(X, scaler, None).astype(float)
-    linear = fit_logistic(scores, share, offset)
+    linear = fit_logistic(scores, share, offset, trials)
     p = expit(offset + linear(scores))
-    variance = (p * (1 - p)).clip(0.1 * share.mean() * (1 - share.mean()) + 1e-6)
-    working = (share - p) / variance
-    if len(share) >= MIN_SPLINE_ROWS and has_structure(scores, working, variance):
-        splines = fit_splines(scores, working, variance, min_noise=1.0)
+    overall = np.mean(trials * share) / np.mean(trials)
+    variance = (p * (1 - p)).clip(0.1 * overall * (1 - overall) + 1e-6)
+    working, weight = (share - p) / variance, trials * variance
+    if len(share) >= MIN_SPLINE_ROWS and has_structure(scores, working, weight):
+        splines = fit_splines(scores, working, weight, min_noise=1.0)
         if len(splines.terms) == 1:
             return LogOdds(scaler, None, linear)
-        linear = fit_logistic(_features(X, scaler, splines).astype(float), share, offset)
+        linear = fit_logistic(_features(X, scaler, splines).astype(float), share, offset, trials)
     return LogOdds(scaler, splines, linear)

@@ -73,8 +73,10 @@ def fit_ridge(X: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Linear:
     return Linear(level - float(centre @ coef), coef)
 
 
-def fit_logistic(X: np.ndarray, share: np.ndarray, offset: np.ndarray) -> Linear:
-    """Logistic ridge regression of `share` (in [0, 1]); returns the log odds beyond `offset`."""
+def fit_logistic(
+    X: np.ndarray, share: np.ndarray, offset: np.ndarray, trials: np.ndarray | float = 1.0
+) -> Linear:
+    """Logistic ridge regression of a `share` of `trials`; returns the log odds beyond `offset`."""
     mean, scale = moments(X)
     design = np.column_stack([np.ones(len(X)), (X - mean) / scale])
     prior = np.concatenate([[LEVEL_SD**2], np.full(X.shape[1], 0.5 / X.shape[1])])
@@ -82,13 +84,14 @@ def fit_logistic(X: np.ndarray, share: np.ndarray, offset: np.ndarray) -> Linear
 
     def loss(coef: np.ndarray) -> tuple[float, np.ndarray]:
         odds = offset + design @ coef
-        return np.logaddexp(0, odds).sum() - share @ odds + coef @ (coef / prior) / 2, odds
+        misfit = (trials * np.logaddexp(0, odds)).sum() - (trials * share) @ odds
+        return misfit + coef @ (coef / prior) / 2, odds
 
     best, odds = loss(coef)
     for _ in range(EVIDENCE_STEPS):
         p = expit(odds)
-        inverse = np.linalg.inv((design.T * (p * (1 - p))) @ design + np.diag(1 / prior))
-        step = inverse @ (design.T @ (share - p) - coef / prior)
+        inverse = np.linalg.inv((design.T * (trials * p * (1 - p))) @ design + np.diag(1 / prior))
+        step = inverse @ (design.T @ (trials * (share - p)) - coef / prior)
         # A full Newton step overshoots when the offset is far from the data.
         while (trial := loss(coef + step))[0] > best + 1e-6:
             step /= 2

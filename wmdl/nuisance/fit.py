@@ -39,7 +39,7 @@ def fit_nuisances(
         variance_learner,
         outcome.residual,
         marginal_propensity(setting, propensity),
-        loss_weight(overlap.usable, own_propensity),
+        loss_weight(overlap.usable * data.weight_in_source, own_propensity),
     )
     progress()
     return Nuisances(

@@ -20,7 +20,7 @@ class Nuisances:
     control_propensity: np.ndarray
     own_propensity: np.ndarray  # p_A, that of the arm received
     clipped: np.ndarray  # True where clipping changed the propensity
-    observation_weight: np.ndarray  # how many units of its population the row stands for
+    observation_weight: np.ndarray  # a further factor of 1 / p_A; survey weights are not in it
     information: np.ndarray  # I_s(X)
     transfer: np.ndarray  # R_s(X)
     fault: np.ndarray  # (K,) why a source cannot compare the arms, or ""
