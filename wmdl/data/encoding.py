@@ -28,12 +28,13 @@ MOST_INDICATORS = 100
 FEWEST_ROWS_FOR_INDICATOR = 20  # or a twentieth of the rows, if that is less
 FEW_LEVELS = 5  # so few are a closed list, like sex or stage; more may be sites, with more to come
 FAR_IN_RANGES = 2  # no fresh sample lies mostly so far beyond the training range
+MIDDLE_VALUES = 10  # Gaps get the mean of about so many, since the median is one person's value.
 ROWS_TO_CHECK = 1_000  # enough to tell what most rows hold
 
 
 @dataclass(frozen=True)
 class NumberCode:
-    """Numbers, or dates in days, with gaps filled by the median and flagged."""
+    """Numbers, or dates in days, with gaps filled by a central value and flagged."""
 
     names: list[str]  # a second name means that there is a flag
     fill: float
@@ -46,8 +47,12 @@ class NumberCode:
         values = read_days(column) if dates else read_numbers(column)
         present = values[~np.isnan(values)]
         flag = [f"{name} (missing)"] if 0 < len(present) < len(values) else []
-        low, fill, high = np.quantile(present if len(present) else 0.0, [0, 0.5, 1])
-        return cls([name, *flag], fill, dates, (low, high))
+        ordered = np.sort(present) if len(present) else np.zeros(1)
+        # Of a few values only the central half count, so that a wild one does not.
+        outer = max((len(ordered) - MIDDLE_VALUES) // 2, (len(ordered) + 1) // 4)
+        middle = ordered[outer : len(ordered) - outer]
+        fill = middle[0] + (middle - middle[0]).mean()  # exact where they are all equal
+        return cls([name, *flag], fill, dates, (ordered[0], ordered[-1]))
 
     def check(self, column: pd.Series) -> None:
         """Refuse new rows whose values are mostly in other units than the training rows'."""

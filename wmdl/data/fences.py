@@ -28,8 +28,9 @@ def find_fences(X: np.ndarray) -> np.ndarray:
         if len(central) < 2:
             continue
         width = central[-1] - central[0]
-        reach = WILD_IN_CENTRAL_RANGES * width
-        low, high = central[0] - reach, central[-1] + reach
+        # Measured from the mean, so that a saved model's fences give away no row's value.
+        reach = (WILD_IN_CENTRAL_RANGES + 0.5) * width
+        low, high = central.mean() - reach, central.mean() + reach
         # Wild values stay just apart from the others, so that a step can still single them out.
         if least[j] < low:
             low = X[X[:, j] >= low, j].min() - width / 10

@@ -83,5 +83,7 @@ def _choose_link(
         return LOGIT, y, start, (start - MAX_DISTANCE, start + MAX_DISTANCE)
     if y.min() >= 0 and y.std() > MIN_VARIATION_FOR_LOGS * y.mean():
         start = np.log(y.mean())
-        return LOG, y, start, (start - MAX_DISTANCE, np.log(y.max()))
+        # Rounded up, so that a saved model does not hold the greatest outcome.
+        top = start + np.ceil(2 * (np.log(y.max()) - start)) / 2
+        return LOG, y, start, (start - MAX_DISTANCE, top)
     return IDENTITY, y, y.mean(), (-np.inf, np.inf)

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from wmdl.learners.relevance import NOISE_BAR, Scaler, relevance
 from wmdl.learners.ridge import noise_level
 
 LANDMARKS = 64
-MAX_COLUMNS = 10
+PRIMES = np.array([2, 3, 5, 7, 11, 13, 17, 19, 23, 29])
+MAX_COLUMNS = len(PRIMES)
 SHARPNESS = 0.4  # the sum of the inverse squared length scales
 PASSES = 2
 POWER = 0.75  # below 1, a direction that the first pass underrated keeps some weight
@@ -29,7 +31,7 @@ class Kernel:
     def __call__(self, X: np.ndarray) -> np.ndarray:
         points = self.metric @ self.scaler(X)
         chunks = np.split(points, range(CHUNK, len(X), CHUNK), axis=1)
-        values = [self.coef @ _similarity(self.landmarks, chunk) for chunk in chunks]
+        values = [self.coef @ similarity(self.landmarks, chunk) for chunk in chunks]
         return np.concatenate(values) + self.intercept
 
 
@@ -41,12 +43,12 @@ def fit_kernel(X: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Kernel:
     signal = np.sqrt(signal.clip(0)) + 1e-3
     columns = np.argsort(-signal, kind="stable")[:MAX_COLUMNS]
     scores, importance, axes = scores[columns], signal[columns], np.eye(len(columns))
+    design = _design(scores, y)
     for passes_left in reversed(range(PASSES)):
         metric = np.sqrt(SHARPNESS * importance / importance.sum())[:, None] * axes.T
-        points = metric @ scores
-        landmarks = points[:, :: -(-len(y) // LANDMARKS)]
-        basis = _similarity(landmarks, points)
-        intercept, coef = _solve(basis, _similarity(landmarks, landmarks), y, weight)
+        points, landmarks = metric @ scores, metric @ design
+        basis = similarity(landmarks, points)
+        intercept, coef = _solve(basis, similarity(landmarks, landmarks), y, weight)
         if passes_left:
             slopes = metric.T @ ((landmarks * coef) @ basis - points * (coef @ basis))
             spread, axes = np.linalg.eigh((slopes * weight) @ slopes.T)
@@ -54,7 +56,20 @@ def fit_kernel(X: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Kernel:
     return Kernel(scaler.take(columns), metric, landmarks, intercept, coef)
 
 
-def _similarity(landmarks: np.ndarray, points: np.ndarray) -> np.ndarray:
+def _design(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Points spread like a normal sample with the scores' covariance. None is a training row.
+
+    They come from Richtmyer's sequence: the fractional parts of multiples of the primes' roots.
+    """
+    normal = ndtri(np.outer(np.sqrt(PRIMES[: len(scores)]), np.arange(1, LANDMARKS + 1)) % 1)
+    # The design turns with a column's sign, so that relabelling two levels changes no result.
+    normal[scores @ np.square(y - y.mean()) < 0] *= -1
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(scores)))
+    return (axes * np.sqrt(variances.clip(0))) @ axes.T @ normal
+
+
+def similarity(landmarks: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The Gaussian kernel, one row a landmark. Both arguments have one column a point."""
     out = 2 * landmarks.T @ points
     out -= np.square(landmarks).sum(axis=0)[:, None]
     out -= np.square(points).sum(axis=0)

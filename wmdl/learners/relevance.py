@@ -11,6 +11,7 @@ MAX_PAIRED = 128
 NOISE_BAR = 7.0  # about what one useless covariate scores
 SCREEN_ROWS, SCREEN_CELLS = 20_000, 500_000
 MARGIN = 0.5  # SDs past the training range, after which a non-linear model stays flat
+GRID = 0.5  # That range is rounded to so many SDs, or it would give away the extreme rows' values.
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ class Scaler:
     def of(cls, X: np.ndarray) -> "Scaler":
         X = np.asfortranarray(X)  # NumPy reduces narrow rows very slowly
         mean, scale = moments(X)
-        low, high = (X.min(axis=0) - mean) / scale, (X.max(axis=0) - mean) / scale
+        extremes = (np.array([X.min(axis=0), X.max(axis=0)]) - mean) / scale
+        low, high = GRID * np.round(extremes / GRID)
         return cls(np.arange(X.shape[1]), mean, scale, low - MARGIN, high + MARGIN)
 
     def take(self, columns: np.ndarray) -> "Scaler":
