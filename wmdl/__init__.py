@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from wmdl.estimator import WMDL
     from wmdl.exceptions import DataError, DataWarning, NotEstimableError, OverlapWarning
     from wmdl.nuisance.balance import BalancedPropensity
+    from wmdl.saving.file import load
     from wmdl.stack import Stack
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "NotEstimableError",
     "OverlapWarning",
     "Stack",
+    "load",
 ]
 
 # Imported on first use, so that `wmdl --help` does not wait for scikit-learn.
@@ -28,6 +30,7 @@ _HOMES = {
     "OverlapWarning": "wmdl.exceptions",
     "BalancedPropensity": "wmdl.nuisance.balance",
     "Stack": "wmdl.stack",
+    "load": "wmdl.saving.file",
 }
 
 

@@ -91,9 +91,9 @@ class CategoryCode:
 
     names: list[str]
     levels: pd.Index  # all that training had, sorted
-    counts: np.ndarray  # the training rows of each level, then those with a gap
     slots: np.ndarray  # the row of `table` for each level, then for a gap, then for a new level
     table: np.ndarray
+    tolerated: float  # New rows that have none of `levels` may have so many others.
 
     @classmethod
     def learn(cls, column: pd.Series, name: str) -> "CategoryCode":
@@ -111,9 +111,9 @@ class CategoryCode:
         used = used[1:] if len(used) == 2 else used
         own, other = common.index.get_indexer(counts.index), len(common)
         slots = np.r_[np.where(own >= 0, own, other), other + 1, other]
-        return cls(
-            [names[j] for j in used], counts.index, np.r_[counts, gaps], slots, table[:, used]
-        )
+        mostly_rare = 2 * common.sum() <= counts.sum()
+        tolerated = np.inf if mostly_rare else int(len(counts) > FEW_LEVELS)
+        return cls([names[j] for j in used], counts.index, slots, table[:, used], tolerated)
 
     def read(self, column: pd.Series) -> pd.Series:
         return read_categories(column)
@@ -130,10 +130,8 @@ class CategoryCode:
 
     def check(self, column: pd.Series) -> None:
         """Refuse new rows that have none of the training levels, unless that is to be expected."""
-        counts, column = self.counts[:-1], self.read(column).dropna()
-        mostly_rare = 2 * counts[self.slots[:-2] == self.slots[-1]].sum() >= counts.sum()
-        one_more = column.nunique() == 1 and len(self.levels) > FEW_LEVELS
-        if len(column) and not (mostly_rare or one_more) and (self.positions(column) < 0).all():
+        column = self.read(column).dropna()
+        if column.nunique() > self.tolerated and (self.positions(column) < 0).all():
             raise DataError(
                 "Column {column} holds {new} in the new rows, and none of the training levels: "
                 "{levels}. Spell them as in training, or empty the cells if they are truly new.",
@@ -147,7 +145,7 @@ class CategoryCode:
 
     def is_factor(self, column: pd.Series, source: np.ndarray) -> bool:
         """Whether the training rows' levels tell more than the indicators and the source do."""
-        counts = self.counts[:-1]
+        counts = column.value_counts()
         merged = (self.slots[:-2] == self.slots[-1]).sum() > 1
         identifier = 2 * (counts == 1).sum() > counts.sum()
         return merged and not identifier and column.groupby(source).nunique(dropna=False).max() > 1
@@ -166,15 +164,8 @@ def read_frame(frame: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(read, index=frame.index, copy=False)
 
 
-class Encoder:
-    """The encoding of the shared covariates, learnt from the training rows.
-
-    Parameters
-    ----------
-    frame : DataFrame
-        Training covariates, as `read_frame` returns them.
-    source : ndarray of int, default=None
-        Each row's source, coded from 0. None is one source.
+class Encoding:
+    """Named columns, and the code that turns each into numbers.
 
     Attributes
     ----------
@@ -184,38 +175,20 @@ class Encoder:
         One name an encoded column, such as "age", "age (missing)" or "sex=M".
     """
 
-    def __init__(self, frame: pd.DataFrame, source: np.ndarray | None = None) -> None:
-        self.columns = frame.columns
-        self.n_features_in = len(self.columns)
-        named = _has_names(frame)
-        self.feature_names_in = self.columns.to_numpy(dtype=object) if named else None
-        self.codes = [
-            learn_code(column, str(name) if named else f"x{name}") for name, column in frame.items()
-        ]
-        self.output_names = [name for code in self.codes for name in code.names]
+    def __init__(self, columns: pd.Index, codes: list[NumberCode | CategoryCode]) -> None:
+        self.columns, self.codes = columns, codes
+        self.n_features_in = len(columns)
+        self.feature_names_in = columns.to_numpy(dtype=object) if _has_names(columns) else None
+        self.output_names = [name for code in codes for name in code.names]
         check_limit("encoded columns", len(self.output_names), "X")
-        source = np.zeros(len(frame), dtype=int) if source is None else source
-        self.factors = {
-            name: code
-            for name, code in zip(self.columns, self.codes, strict=True)
-            if isinstance(code, CategoryCode) and code.is_factor(frame[name], source)
-        }
-
-    def factor_codes(self, X: Any) -> list[np.ndarray]:
-        """Code the rows of `X` as the first of `Dataset.factors` are, with -1 for a new level."""
-        frame, factors = self.select(X), []
-        for name, code in self.factors.items():
-            positions = code.positions(frame[name])
-            factors.append(np.where(code.counts[positions] > 0, positions, -1))
-        return factors
 
     def select(self, X: Any, name: str = "X") -> pd.DataFrame:
         """Return the training columns of `X`, in the training order."""
         frame = as_frame(X, name)
         absent = self.columns.difference(frame.columns, sort=False)
-        if absent.empty and (isinstance(X, pd.DataFrame) or _has_names(frame)):
+        if absent.empty and (isinstance(X, pd.DataFrame) or _has_names(frame.columns)):
             return frame if frame.columns.equals(self.columns) else frame[self.columns]
-        if _has_names(frame) and self.feature_names_in is not None:
+        if _has_names(frame.columns) and self.feature_names_in is not None:
             others = frame.columns.difference(self.columns, sort=False)
             hint = f" {suggestion(absent[0], others)}" if len(others) else ""
             raise DataError(
@@ -224,7 +197,7 @@ class Encoder:
         if frame.shape[1] != self.n_features_in:
             template = "{name} has {given} columns, but the fit had {fitted}."
             raise DataError(template, name=name, given=frame.shape[1], fitted=self.n_features_in)
-        if _has_names(frame) or self.feature_names_in is not None:
+        if _has_names(frame.columns) or self.feature_names_in is not None:
             template = (
                 "Only one of {name} and the training data has column names, so columns are "
                 "matched by position: the first is taken as {first}."
@@ -242,18 +215,6 @@ class Encoder:
             for code, (name, column) in zip(self.codes, frame.items(), strict=True)
         }
         return pd.DataFrame(read, index=frame.index, copy=False)
-
-    def read_target(self, X_target: Any) -> pd.DataFrame:
-        """Read a target population, and from now on accept values in its range too.
-
-        How far it lies from the sources is a question of overlap, which is judged later.
-        """
-        frame = self.select(X_target, "X_target").copy()
-        for j, (code, (_, column)) in enumerate(zip(self.codes, frame.items(), strict=True)):
-            if isinstance(code, NumberCode) and not code.dates:
-                values = np.append(read_numbers(column), code.seen)
-                self.codes[j] = replace(code, seen=(np.nanmin(values), np.nanmax(values)))
-        return self.read(frame)
 
     def transform(self, X: Any) -> np.ndarray:
         """Encode `X`, matching its columns by name and ignoring any others.
@@ -292,6 +253,51 @@ class Encoder:
             code.write(column, out[:, start : start + len(code.names)])
             start += len(code.names)
         return out
+
+
+class Encoder(Encoding):
+    """The encoding of the shared covariates, learnt from the training rows.
+
+    Parameters
+    ----------
+    frame : DataFrame
+        Training covariates, as `read_frame` returns them.
+    source : ndarray of int, default=None
+        Each row's source, coded from 0. None is one source.
+    """
+
+    def __init__(self, frame: pd.DataFrame, source: np.ndarray | None = None) -> None:
+        prefix = "" if _has_names(frame.columns) else "x"
+        codes = [learn_code(column, f"{prefix}{name}") for name, column in frame.items()]
+        super().__init__(frame.columns, codes)
+        source = np.zeros(len(frame), dtype=int) if source is None else source
+        self.factors = {
+            name: code
+            for name, code in zip(self.columns, self.codes, strict=True)
+            if isinstance(code, CategoryCode) and code.is_factor(frame[name], source)
+        }
+        self._with_gaps = {name for name in self.factors if frame[name].hasnans}
+
+    def factor_codes(self, X: Any) -> list[np.ndarray]:
+        """Code the rows of `X` as the first of `Dataset.factors` are, with -1 for a new level."""
+        frame, factors = self.select(X), []
+        for name, code in self.factors.items():
+            positions = code.positions(frame[name])
+            seen = len(code.levels) + (name in self._with_gaps)
+            factors.append(np.where(positions < seen, positions, -1))
+        return factors
+
+    def read_target(self, X_target: Any) -> pd.DataFrame:
+        """Read a target population, and from now on accept values in its range too.
+
+        How far it lies from the sources is a question of overlap, which is judged later.
+        """
+        frame = self.select(X_target, "X_target").copy()
+        for j, (code, (_, column)) in enumerate(zip(self.codes, frame.items(), strict=True)):
+            if isinstance(code, NumberCode) and not code.dates:
+                values = np.append(read_numbers(column), code.seen)
+                self.codes[j] = replace(code, seen=(np.nanmin(values), np.nanmax(values)))
+        return self.read(frame)
 
 
 class Covariate(NamedTuple):
@@ -342,8 +348,8 @@ def encode_by_source(
     return [np.hstack(own) for own in blocks], [np.array(own, dtype=int) for own in ids], factors
 
 
-def _has_names(frame: pd.DataFrame) -> bool:
-    return any(isinstance(name, str) for name in frame.columns)
+def _has_names(columns: pd.Index) -> bool:
+    return any(isinstance(name, str) for name in columns)
 
 
 def _plain_numbers(frame: pd.DataFrame) -> bool:

@@ -7,7 +7,6 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.pipeline import Pipeline
 
 from wmdl.data.labels import label_text, listing, shown
 from wmdl.data.limits import check_limit
@@ -80,6 +79,8 @@ def check_transformed_alike(X: Any, X_target: Any) -> None:
     The values cannot show this, since a target may differ from the sources in any way, and a
     Pipeline tells its steps nothing. So this looks at the arguments of `Pipeline.fit` itself.
     """
+    from sklearn.pipeline import Pipeline  # only here, since a saved model needs no scikit-learn
+
     call = currentframe()
     while call := call and call.f_back:
         given = call.f_locals if call.f_code.co_name == "fit" else {}

@@ -1,16 +1,25 @@
-"""The effect in new rows."""
+"""The effect in new rows, now or from a file."""
 
+import os
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from wmdl.data.encoding import Encoder
 from wmdl.data.frames import check_same_index
-from wmdl.data.inputs import find_sources
+from wmdl.data.labels import label_text, shown
 from wmdl.effect.fit import EffectPredictor
+from wmdl.exceptions import DataError
 from wmdl.parallel import one_blas_thread, threads_for
 from wmdl.questions.base import Fitted
+from wmdl.saving.columns import Name
+from wmdl.saving.file import write
+from wmdl.saving.kinds import POPULATION
+from wmdl.saving.model import Sources
+from wmdl.saving.translate import saved_model
+
+# With fewer, a level of one or two rows gets an indicator, so the file would name it.
+FEWEST_ROWS_TO_SAVE = 41
 
 
 class PredictionMixin(Fitted):
@@ -19,6 +28,7 @@ class PredictionMixin(Fitted):
     n_jobs: int | None
     encoder_: Encoder
     _predictor: EffectPredictor
+    _parameters_at_fit: dict[str, Any]
 
     def predict(self, X: Any, source: Any = None) -> np.ndarray:
         """Predict tau, the outcome if treated minus the outcome if not.
@@ -34,15 +44,45 @@ class PredictionMixin(Fitted):
         -------
         ndarray of shape (m,)
         """
-        check_is_fitted(self)
+        sources = self._sources()
         check_same_index({"X": X, "source": source})
-        data, X = self._scores.data, self.encoder_.select(X)
-        sources = None if data.target is None else np.full(len(X), data.target)
-        if source is not None:
-            sources = find_sources(data.labels, source, len(X))
-            if self._scores.fusion == "target_only" and (sources != data.target).any():
-                raise ValueError("fusion='target_only' learns no effect for other sources.")
-        return self._predict(X, sources)
+        X = self.encoder_.select(X)
+        positions = sources.of_rows(source, len(X))
+        return self._predict(X, None if (positions == POPULATION).all() else positions)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file from which `wmdl.load` predicts. It holds no row of the training data.
+
+        Parameters
+        ----------
+        path : str or path
+            Such as "model.wmdl". An existing file is replaced only if its name ends in ".wmdl".
+        """
+        if (n_rows := len(self._fitted().data.y)) < FEWEST_ROWS_TO_SAVE:
+            raise DataError(
+                "A model of {rows} rows is not saved, since it could give away their values. "
+                "It needs {fewest}.",
+                rows=n_rows,
+                fewest=FEWEST_ROWS_TO_SAVE,
+            )
+        if self._parameters_at_fit["effect_learner"] is not None:
+            raise ValueError(
+                "A model with an effect_learner cannot be saved, since a model file holds no code "
+                "and the learner may hold training rows. Save the default last step with "
+                "model.with_effect(effect_learner=None).save(path), or pickle the model and guard "
+                "the pickle as you guard the data."
+            )
+        for name in self.encoder_.columns.tolist():
+            if not isinstance(name, Name):
+                template = "Column {name} must be named by text or a number to be saved."
+                raise DataError(template, name=shown(name))
+        write(saved_model(self._predictor, self.encoder_, self._sources()), path)
+
+    def _sources(self) -> Sources:
+        scores = self._fitted()
+        labels = [label_text(label) for label in scores.data.labels]
+        target = POPULATION if scores.data.target is None else scores.data.target
+        return Sources(labels, target, scores.fusion == "target_only")
 
     def _predict(self, X: Any, sources: np.ndarray | None) -> np.ndarray:
         encoded, factors = self.encoder_.transform(X), self.encoder_.factor_codes(X)
