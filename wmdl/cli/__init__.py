@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from wmdl.cli.arguments import parse_arguments
 from wmdl.exceptions import Argument, Explained
@@ -29,9 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
     options = parse_arguments(argv)
     try:
-        from wmdl.cli.fit import run  # only now, so that --help need not wait for pandas
-
-        summary = printable(run(options))
+        # Imported only now, so that --help need not wait for pandas.
+        summary = printable(import_module(f"wmdl.cli.{options.command}").run(options))
     except (ValueError, OSError) as error:
         line = " ".join(in_command_terms(error).splitlines())
         print(f"wmdl: error: {printable(line)}", file=sys.stderr)

@@ -2,7 +2,7 @@
 
 import argparse
 import csv
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 EXAMPLE = """example:
   wmdl fit trial.csv --outcome y --treatment arm --treated T --source clinic \\
       --covariates age,bmi --out report/"""
+FORMATS = "CSV, TSV, Parquet, Excel, Stata, SPSS, SAS or R"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -20,15 +21,20 @@ class _Parser(argparse.ArgumentParser):
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = _Parser(prog="wmdl", description="Treatment effects from several data sets.")
     parser.add_argument("--version", action="version", version=f"wmdl {version('wmdl')}")
-    fit = parser.add_subparsers(dest="command", required=True).add_parser(
+    commands = parser.add_subparsers(dest="command", required=True)
+    fit = commands.add_parser(
         "fit",
         help="estimate effects from data files and write a report",
-        description="Estimate treatment effects; write effects.csv, summary.json and report.html.",
+        description="Estimate treatment effects; write the effects, a report and the model.",
         epilog=EXAMPLE,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     _add_options(fit)
+    purpose = "predict the effects of new rows with a saved model"
+    _add_predict_options(commands.add_parser("predict", help=purpose, description=purpose))
     options = parser.parse_args(argv)
+    if options.command == "predict":
+        return options
     for name in ("covariates", "z", "categorical", "by"):
         setattr(options, name, list(dict.fromkeys(getattr(options, name))))
     if problem := _conflict(options):
@@ -45,7 +51,7 @@ def _add_options(fit: argparse.ArgumentParser) -> None:
     column: dict[str, Any] = {"metavar": "COLUMN"}
     columns: dict[str, Any] = {"metavar": "A,B", "type": _names, "action": "extend", "default": []}
     add = fit.add_argument_group("data").add_argument
-    add("files", nargs="+", type=Path, metavar="FILE", help="CSV, TSV, Parquet or Excel")
+    add("files", nargs="+", type=Path, metavar="FILE", help=FORMATS)
     add("--outcome", required=True, help="a number, or 0/1", **column)
     add("--treatment", required=True, help="each row's arm", **column)
     add("--treated", metavar="LABEL", help="the treated arm, unless arms are 0/1, -1/1 or booleans")
@@ -77,11 +83,29 @@ def _add_options(fit: argparse.ArgumentParser) -> None:
     add("--id", help="a column to copy into the per-row files", **column)
     add("--by", help="covariates to show effects by (default: the first 8)", **columns)
 
-    add = fit.add_argument_group("reading").add_argument
-    add("--sheet", help="the Excel sheet, if several have the columns")
+    add = _add_reading_options(fit)
+    add("--source-na", choices=["missing", "label"], help="what a source spelt NA means")
+
+
+def _add_predict_options(predict: argparse.ArgumentParser) -> None:
+    add = predict.add_argument
+    add("model", type=Path, metavar="MODEL", help="a model.wmdl from wmdl fit, or from Python")
+    add("file", type=Path, metavar="FILE", help=f"the new rows: {FORMATS}")
+    add("--out", required=True, type=Path, metavar="FILE", help="the CSV file to write")
+    add("--overwrite", action="store_true", help="replace that file")
+    add("--id", metavar="COLUMN", help="a column to copy into it")
+    add = predict.add_mutually_exclusive_group().add_argument
+    add("--target", metavar="SOURCE", help="the source of interest (default: the fit's target)")
+    add("--source", metavar="COLUMN", help="each row's source, for the effect in that source")
+    _add_reading_options(predict)
+
+
+def _add_reading_options(command: argparse.ArgumentParser) -> Callable[..., Any]:
+    add = command.add_argument_group("reading").add_argument
+    add("--sheet", "--table", help="the Excel sheet or R table, if several have the columns")
     add("--separator", type=_separator, help="of CSV files (default: , ; tab or |, as found)")
     add("--encoding", type=_encoding, default="utf-8", help="such as cp1252 (default: utf-8)")
-    add("--source-na", choices=["missing", "label"], help="what a source spelt NA means")
+    return add
 
 
 def _conflict(options: argparse.Namespace) -> str | None:

@@ -61,7 +61,7 @@ def read_delimited(
         raise DataError(
             "The text is not in {encoding}. Give --encoding cp1252 for Excel's CSV in Western "
             "languages, utf-16 for its Unicode text, or the name of another encoding. "
-            "Parquet and Excel files need their usual extension.",
+            "Files of other formats need their usual extension.",
             encoding=encoding,
         ) from error
     except (gzip.BadGzipFile, EOFError, zlib.error, csv.Error) as error:

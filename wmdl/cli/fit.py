@@ -10,9 +10,11 @@ from typing import Any
 import pandas as pd
 
 from wmdl.cli import as_option, in_command_terms
-from wmdl.cli.gather import gather, read_new_rows, why_z
+from wmdl.cli.gather import gather, why_z
+from wmdl.cli.new_rows import read_new_rows
 from wmdl.cli.outputs import check_folder, staged, write_rows
-from wmdl.exceptions import Message
+from wmdl.data.encoding import Encoder
+from wmdl.exceptions import DataError, Message
 
 ROWS_FOR_PROGRESS = 50_000  # a smaller fit ends before a bar is worth reading
 COVARIATES_SHOWN = 8  # without --by; their plots fill a page
@@ -23,7 +25,7 @@ def run(options: Namespace) -> str:
     check_folder(options)
     sample = gather(options)
     target, new = (
-        path and read_new_rows(path, sample, options)
+        path and read_new_rows(path, Encoder(sample.X), options)
         for path in (options.target_file, options.predict)
     )
 
@@ -37,7 +39,7 @@ def run(options: Namespace) -> str:
     roles = sample.roles
     with staged(options) as folder, warnings.catch_warnings(record=True) as caught:
         model = WMDL(
-            options.target,
+            sample.target,
             fusion=options.fusion,
             treated=sample.treated,
             control=sample.control,
@@ -54,6 +56,11 @@ def run(options: Namespace) -> str:
             X_target=target and target.X,
             groups=roles.get("groups"),
         )
+        notes = list(sample.notes)
+        try:
+            model.save(folder / "model.wmdl")
+        except DataError as refusal:
+            notes.append(str(refusal))
         keys = roles.filter(["file", "row", "id", "source"])
         effects = keys.assign(effect=model.predict(sample.X), own_source_effect=model.oof_effect_)
         write_rows(effects, folder / "effects.csv")
@@ -75,7 +82,7 @@ def run(options: Namespace) -> str:
             source_covariates_note=why_z(sample.Z, sample.not_recorded),
             rows_read=sample.rows_read,
             left_out=sample.left_out,
-            warnings=list(dict.fromkeys(in_command_terms(w.message) for w in caught)),
+            warnings=notes + list(dict.fromkeys(in_command_terms(w.message) for w in caught)),
         )
         findings = replace(_with_options(findings), run=details)
         (folder / "summary.json").write_text(to_json(findings), encoding="utf-8")

@@ -8,9 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
-from wmdl.cli.header import no_column
+from wmdl.cli.header import Table, no_column
 from wmdl.cli.tables import Reader, about
+from wmdl.cli.value_labels import Labels, agreed_labels, all_labelled, as_label, with_labels
 from wmdl.data.columns import (
     MISSING_WORDS,
     is_categorical,
@@ -20,10 +22,10 @@ from wmdl.data.columns import (
     read_labels,
     read_numbers,
 )
-from wmdl.data.encoding import Encoder
-from wmdl.data.inputs import find_source, read_arms
+from wmdl.data.inputs import read_arms
 from wmdl.data.labels import label_text, listing, shown
 from wmdl.data.limits import check_limit
+from wmdl.data.sources import find_source
 from wmdl.exceptions import DataError
 
 MISSING = "(missing)"
@@ -42,27 +44,21 @@ class Sample:
     roles: pd.DataFrame  # file, row, source, outcome, treatment; maybe id, groups, propensity
     treated: str
     control: str
+    target: str | None
     rows_read: int
     left_out: pd.DataFrame  # source, arm, reason, rows
-
-
-@dataclass(frozen=True)
-class NewRows:
-    """A target population, or rows to predict for."""
-
-    X: pd.DataFrame
-    keys: pd.DataFrame  # row, and maybe id
+    notes: list[str]  # warnings from reading
 
 
 def gather(options: Namespace) -> Sample:
     """Read the data files, and leave out the rows that cannot be used."""
-    roles, covariates = _read_files(options)
+    roles, covariates, labels = _read_files(options)
     for role in ("treatment", "groups"):
         if role in roles:
             roles[role] = _labels(roles[role], MISSING_WORDS)
     roles["source"] = _sources(roles["source"], options)
 
-    arm = read_arms(roles["treatment"], options.treated, options.control)
+    arm = _arms(roles["treatment"], labels["treatment"], options)
     reasons = {"another arm": arm == 0}
     for role in ("treatment", "source", "outcome", "groups"):
         if role in roles:
@@ -78,39 +74,33 @@ def gather(options: Namespace) -> Sample:
         if not used[arm == side].any():
             template = "Every row of arm {label} lacks its outcome, source or group."
             raise DataError(template, label=shown(label))
-    if options.target is not None:
-        target = find_source(roles["source"].cat.categories, options.target)
-        if not used[roles["source"].cat.codes == target].any():
+    if (target := as_label(options.target, labels.get("source", {}))) is not None:
+        position = find_source(roles["source"].cat.categories, target)
+        if not used[roles["source"].cat.codes == position].any():
             template = "Every row of the target {label} was left out."
             raise DataError(template, label=shown(options.target))
 
     X, Z, not_recorded = _split_covariates(covariates, roles, used, options)
-    return Sample(X, Z, not_recorded, roles[used], treated, control, len(used), left_out)
+    notes = _outcome_notes(roles["outcome"], labels["outcome"], options.outcome)
+    return Sample(
+        X, Z, not_recorded, roles[used], treated, control, target, len(used), left_out, notes
+    )
 
 
-def read_new_rows(path: Path, sample: Sample, options: Namespace) -> NewRows:
-    """Read the shared covariates of other rows, as the sample's were read."""
-    names = list(sample.X)
-    ids = [options.id] if options.id else []
-    text = [name for name in names if is_categorical(sample.X[name])] + ids
-    with about(path):
-        table = _reader(options).read(path, names + ids, text)
-        table.require(names)
-        keys = pd.DataFrame({"row": table.frame.index})
-        if options.id in table.frame:
-            keys["id"] = table.frame[options.id].array
-        encoder = Encoder(sample.X)
-        read = encoder.read if options.target_file is None else encoder.read_target
-        encoder.check(X := read(table.frame))  # here, to name the file and to spare the fit
-        return NewRows(X, keys)
+def _arms(treatment: pd.Series, labels: Labels, options: Namespace) -> np.ndarray:
+    """Read the arms. A labelled one is named by its label or its code, and 0/1 needs no name."""
+    treated, control = (as_label(arm, labels) for arm in (options.treated, options.control))
+    present = set(map(label_text, treatment.cat.categories))
+    codes = {code for code, word in labels.items() if word in present}
+    if treated is None and control is None and codes in ({"0", "1"}, {"-1", "1"}):
+        treated = labels["1"]
+    return read_arms(treatment, treated, control)
 
 
-def _reader(options: Namespace) -> Reader:
-    return Reader(options.separator, options.encoding, options.sheet)
-
-
-def _read_files(options: Namespace) -> tuple[pd.DataFrame, dict[str, list[pd.Series]]]:
-    """Return all rows' roles, and each covariate in pieces.
+def _read_files(
+    options: Namespace,
+) -> tuple[pd.DataFrame, dict[str, list[pd.Series]], dict[str, Labels]]:
+    """Return all rows' roles, each covariate in pieces, and the value labels of each role.
 
     A piece is named after its file, and indexed by position among all rows.
     """
@@ -125,35 +115,80 @@ def _read_files(options: Namespace) -> tuple[pd.DataFrame, dict[str, list[pd.Ser
     # A trial's file may state its propensity while a registry's cannot.
     required = [name for role, name in named.items() if role != "propensity"]
     check_limit("sources", len(options.files), "The list of files")
+    tables = _read_tables(options, [*named.values(), *names], required, text)
+    # A file without labels, such as a CSV export, is taken to share the other files' codes.
+    agreed = {
+        name: agreed_labels(table.labels.get(name, {}) for table in tables)
+        for name in [*named.values(), *names]
+    }
+
+    def labels_of(table: Table, name: str) -> Labels:
+        return agreed[name] or table.labels.get(name, {})
+
+    labelled = {
+        name
+        for name in names
+        if name in options.categorical
+        or _are_categories([(t.frame[name], labels_of(t, name)) for t in tables if name in t.frame])
+    }
     covariates: dict[str, list[pd.Series]] = {name: [] for name in names}
-    headers: dict[str, None] = {}
-    roles, found = [], set()
-    rows = cells = 0
-    for path, label in zip(options.files, _file_labels(options.files), strict=True):
+    roles, rows = [], 0
+    for path, label, table in zip(options.files, _file_labels(options.files), tables, strict=True):
+        frame = table.frame
         with about(path):
-            table = _reader(options).read(path, [*named.values(), *names], text)
-            table.require(required if len(options.files) > 1 else [*named.values(), *names])
-            frame = table.frame
             part = pd.DataFrame(
                 {"file": str(path), "row": frame.index, "source": label}, frame.index
             )
             for role, name in named.items():
-                if name in frame:
-                    part[role] = read_numbers(frame[name]) if role in numeric else frame[name]
+                if name in frame and role in numeric:
+                    part[role] = read_numbers(frame[name])
+                elif name in frame:
+                    part[role] = with_labels(
+                        frame[name], {} if role == "id" else labels_of(table, name)
+                    )
             positions = pd.RangeIndex(rows, rows + len(frame))
             for name in frame.columns.intersection(names):
-                typed = _covariate(frame[name], name in options.categorical)
+                column = with_labels(
+                    frame[name], labels_of(table, name) if name in labelled else {}
+                )
+                typed = _covariate(column, name in options.categorical)
                 covariates[name].append(typed.set_axis(positions).rename(path))
         roles.append(part)
-        headers.update(dict.fromkeys(table.header))
-        found.update(frame)
-        rows, cells = rows + len(frame), cells + frame.size
-        check_limit("rows", rows, "The data")
-        check_limit("cells", cells, "The data")
-    for name in [*named.values(), *names]:
-        if name not in found:
-            raise no_column(name, list(headers))
-    return pd.concat(roles), covariates
+        rows += len(frame)
+    return pd.concat(roles), covariates, {role: agreed[name] for role, name in named.items()}
+
+
+def _read_tables(
+    options: Namespace, wanted: list[str], required: list[str], text: set[str]
+) -> list[Table]:
+    """Read the files. Each must have the required columns, and some file each wanted one."""
+    tables, rows, cells = [], 0, 0
+    for path in options.files:
+        with about(path):
+            tables.append(table := Reader.of(options).read(path, wanted, text))
+            table.require(required if len(options.files) > 1 else wanted)
+        check_limit("rows", rows := rows + len(table.frame), "The data")
+        check_limit("cells", cells := cells + table.frame.size, "The data")
+    for name in wanted:
+        if not any(name in table.frame for table in tables):
+            raise no_column(name, list(dict.fromkeys(c for t in tables for c in t.header)))
+    return tables
+
+
+def _are_categories(pieces: list[tuple[pd.Series, Labels]]) -> bool:
+    """Whether a covariate's codes stand for categories: unless some number has no label."""
+    return all(
+        all_labelled(column, labels) or not is_numeric_dtype(column) for column, labels in pieces
+    )
+
+
+def _outcome_notes(outcome: pd.Series, labels: Labels, name: str) -> list[str]:
+    """Say what a labelled outcome's codes are, since 1 for yes and 2 for no reverses the sign."""
+    if not all_labelled(outcome, labels):
+        return []
+    codes = map(label_text, np.unique(outcome.dropna()))
+    meanings = listing((f"{code} = {labels[code]}" for code in codes), most=5)
+    return [f"The outcome {shown(name)} is analysed as its codes: {meanings}."]
 
 
 def _covariate(column: pd.Series, categorical: bool) -> pd.Series:

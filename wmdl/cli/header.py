@@ -1,17 +1,33 @@
 """Find a table's header, and the wanted columns in it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from itertools import islice, pairwise, zip_longest
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from wmdl.cli.arguments import name_key
-from wmdl.data.labels import label_text, shown, suggestion
+from wmdl.cli.value_labels import Labels
+from wmdl.data.labels import label_text, listing, shown, suggestion
 from wmdl.data.limits import LIMITS
 from wmdl.exceptions import DataError
 
 HEADER_WITHIN = 50  # rows; titles and notes above a table are shorter
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: pd.DataFrame  # the wanted columns that the file has; rows count from 1 below the header
+    header: list[str]
+    labels: dict[str, Labels] = field(default_factory=dict)  # of the columns that hold codes
+
+    def require(self, names: Sequence[str]) -> None:
+        for name in names:
+            if name not in self.frame:
+                raise no_column(name, self.header)
 
 
 class Header(NamedTuple):
@@ -47,6 +63,28 @@ def likelihood(header: Header) -> tuple[int, int]:
     return header.matches, sum(map(bool, header.cells))
 
 
+def choose_table(
+    tables: list[str], header_of: Callable[[str], Header], wanted: str | None, noun: str = "table"
+) -> str:
+    """Of a file's sheets or tables, the `wanted` one, or else the one with the most columns."""
+    if wanted is not None:
+        if wanted not in tables:
+            template = "There is no {noun} {wanted}. {hint}"
+            hint = suggestion(wanted, tables)
+            raise DataError(template, noun=noun, wanted=shown(wanted), hint=hint)
+        return wanted
+    matches = {name: header_of(name).matches for name in tables}
+    most = max(matches.values())
+    best = [name for name in tables if matches[name] == most]
+    if len(best) > 1:
+        template = "{nouns} {tables} have {what}. Choose one with --{noun}."
+        what = "the columns" if most else "none of the columns"
+        raise DataError(
+            template, nouns=f"{noun.title()}s", tables=listing(best), what=what, noun=noun
+        )
+    return best[0]
+
+
 def positions(header: Sequence[str], names: list[str]) -> dict[str, int]:
     """Find the names that the header has: as spelt, or else in any letter case."""
     by_key: dict[str, list[int]] = {}
@@ -70,8 +108,11 @@ def no_column(name: str, header: Sequence[str]) -> DataError:
     return DataError("There is no column {name}. {hint}", name=shown(name), hint=hint)
 
 
+def most_rows(columns: int) -> int:
+    return min(LIMITS["rows"], LIMITS["cells"] // columns)
+
+
 def check_size(rows: int, columns: int) -> None:
-    most = min(LIMITS["rows"], LIMITS["cells"] // columns)
-    if rows > most:
+    if rows > (most := most_rows(columns)):
         template = "The file has more than {most:,} rows, the limit for {columns} columns."
         raise DataError(template, most=most, columns=columns)

@@ -1,11 +1,13 @@
-"""Read named columns from a CSV, TSV, Parquet or Excel file."""
+"""Read named columns from a file of any of the formats that the command knows."""
 
 import glob
+from argparse import Namespace
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Self
 
 import duckdb
 import numpy as np
@@ -13,24 +15,24 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from wmdl.cli.delimited import read_delimited
-from wmdl.cli.header import HEADER_WITHIN, check_size, find_header, no_column, positions
-from wmdl.data.labels import listing, shown, suggestion
+from wmdl.cli.header import (
+    HEADER_WITHIN,
+    Header,
+    Table,
+    check_size,
+    choose_table,
+    find_header,
+    positions,
+)
+from wmdl.cli.r_data import R_FILES, read_r
+from wmdl.cli.statistical import READERS, read_statistical
+from wmdl.data.labels import shown
 from wmdl.data.limits import check_limit
 from wmdl.exceptions import DataError
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 PARQUET = {".parquet", ".pq"}
-
-
-@dataclass(frozen=True)
-class Table:
-    frame: pd.DataFrame  # the wanted columns that the file has; rows count from 1 below the header
-    header: list[str]
-
-    def require(self, names: Sequence[str]) -> None:
-        for name in names:
-            if name not in self.frame:
-                raise no_column(name, self.header)
+BINARY = {*WORKBOOKS, *PARQUET, *READERS, *R_FILES, ".wmdl"}
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,10 @@ class Reader:
     encoding: str = "utf-8"
     sheet: str | None = None
 
+    @classmethod
+    def of(cls, options: Namespace) -> Self:
+        return cls(options.separator, options.encoding, options.sheet)
+
     def read(self, path: Path, names: Sequence[str], text: Collection[str] = ()) -> Table:
         """Read the columns `names`; those in `text` are never taken as numbers."""
         if not path.is_file():
@@ -49,18 +55,22 @@ class Reader:
             raise DataError("The file is empty.")
         names = list(dict.fromkeys(names))
         try:
-            if path.suffix.lower() in WORKBOOKS:
-                frame, header = _read_workbook(path, names, self.sheet)
-            elif path.suffix.lower() in PARQUET:
-                frame, header = _read_parquet(path, names, text)
+            if (suffix := path.suffix.lower()) in WORKBOOKS:
+                table = Table(*_read_workbook(path, names, self.sheet))
+            elif suffix in PARQUET:
+                table = Table(*_read_parquet(path, names, text))
+            elif suffix in READERS:
+                table = read_statistical(path, names, text, self.encoding)
+            elif suffix in R_FILES:
+                table = read_r(path, names, self.sheet, self.encoding)
             else:
-                frame, header = read_delimited(path, names, text, self.separator, self.encoding)
+                table = Table(*read_delimited(path, names, text, self.separator, self.encoding))
         except (duckdb.Error, CalamineError) as error:
             reason = str(error).splitlines()[0]
             raise DataError("The file cannot be read. {reason}", reason=reason) from error
-        if not len(frame):
+        if not len(frame := table.frame):
             raise DataError("The file has no rows below its header.")
-        return Table(frame.set_axis(frame.index + 1), header)
+        return replace(table, frame=frame.set_axis(frame.index + 1))
 
 
 def _read_workbook(
@@ -69,25 +79,19 @@ def _read_workbook(
     check_limit("bytes in a workbook", path.stat().st_size, "The file")
     merges = path.suffix.lower() != ".ods"  # the reader cannot see them there
     with CalamineWorkbook.from_path(path) as book:
-        if sheet not in (None, *book.sheet_names):
-            hint = suggestion(sheet, book.sheet_names)
-            raise DataError("There is no sheet {sheet}. {hint}", sheet=shown(sheet), hint=hint)
         sheets = {
             name: book.get_sheet_by_name(name, load_merged_cells=merges)
-            for name in ([sheet] if sheet else book.sheet_names)
+            for name in book.sheet_names
+            if sheet in (None, name)
         }
-    headers = {
-        name: find_header(content.to_python(nrows=HEADER_WITHIN), names)
-        for name, content in sheets.items()
-    }
-    most = max(header.matches for header in headers.values())
-    best = [name for name, header in headers.items() if header.matches == most]
-    header = headers[best[0]]
+
+        def header_of(name: str) -> Header:
+            return find_header(sheets[name].to_python(nrows=HEADER_WITHIN), names)
+
+        sheet = choose_table(book.sheet_names, header_of, sheet, "sheet")
+    header = header_of(sheet)
     found = positions(header.cells, names)
-    if len(best) > 1:
-        template = "Sheets {sheets} have the columns. Choose one with --sheet."
-        raise DataError(template, sheets=listing(best))
-    cells = pd.DataFrame(_cells_below(header.row, sheets[best[0]], merges), dtype=object)
+    cells = pd.DataFrame(_cells_below(header.row, sheets[sheet], merges), dtype=object)
     cells = cells.mask(cells == "").dropna(how="all")
     frame = cells.reindex(columns=found.values()).set_axis(list(found), axis="columns")
     return frame.infer_objects(), header.cells

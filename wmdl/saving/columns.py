@@ -60,7 +60,7 @@ class Category(Column):
     def of(cls, name: Name, code: CategoryCode, named: np.ndarray) -> Self:
         """Keep the `named` levels. The others may be names or ids, and are read as new levels."""
         slots = code.slots[np.append(named, [True, True])]
-        tolerated = max(code.tolerated, np.count_nonzero(~named))
+        tolerated = max(code.tolerated, int((~named).sum()))
         return cls(name, code.levels[named].tolist(), slots, code.table, tolerated)
 
     def code(self) -> CategoryCode:

@@ -152,7 +152,7 @@ def test_earlier_output_is_replaced_only_when_asked(capsys):
     assert [path.read_text() for path in Path("out").iterdir()] == ["earlier"] * 3
     assert run(f"{TRIAL} --overwrite") == 0
     names = {path.name for path in Path("out").iterdir()}
-    assert names == {"effects.csv", "summary.json", "report.html", "notes.txt"}
+    assert names == {"effects.csv", "summary.json", "report.html", "model.wmdl", "notes.txt"}
 
 
 def test_one_file_a_source_equals_one_table(trial):

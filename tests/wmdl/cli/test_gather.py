@@ -3,7 +3,9 @@ from pathlib import Path
 import pytest
 
 from wmdl.cli.arguments import parse_arguments
-from wmdl.cli.gather import gather, read_new_rows
+from wmdl.cli.gather import gather
+from wmdl.cli.new_rows import read_new_rows
+from wmdl.data.encoding import Encoder
 from wmdl.exceptions import DataError
 
 OPTIONS = "fit a.csv b.csv --outcome y --treatment arm --covariates v --out out"
@@ -36,5 +38,6 @@ def test_levels_that_are_digits_in_one_file_join_those_of_another():
 
 def test_rows_to_predict_for_are_checked_before_the_fit():
     Path("new.csv").write_text("v\nfemale\nmale\n")
+    sample, options = gathered("FM", "MF")
     with pytest.raises(DataError, match=r"new\.csv: Column 'v' holds 'female', 'male'"):
-        read_new_rows(Path("new.csv"), *gathered("FM", "MF"))
+        read_new_rows(Path("new.csv"), Encoder(sample.X), options)
