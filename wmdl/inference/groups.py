@@ -15,6 +15,7 @@ from wmdl.data.limits import LIMITS
 from wmdl.data.thinning import representative
 from wmdl.inference.averages import effects_table
 from wmdl.inference.population import Population, choose_population
+from wmdl.inference.scales import check_scale
 from wmdl.inference.scores import Scores
 from wmdl.inference.support import check_request
 from wmdl.nuisance.ranges import numbers
@@ -25,17 +26,28 @@ MISSING = "(missing)"
 
 
 def group_effects(
-    scores: Scores, by: Any, bins: int | None, source: Any, level: float, trim: bool
+    scores: Scores,
+    by: Any,
+    bins: int | None,
+    source: Any,
+    level: float,
+    trim: bool,
+    scale: str = "difference",
 ) -> pd.DataFrame:
     check_request(scores, level)
+    check_scale(scores, scale)
     population, named = choose_population(scores, source, trim), np.ndim(by) == 0
     column = population.column(by) if named else _given_values(population, by)
     codes, labels = _groups(column, representative(population.weights), bins, named)
-    return effects_by_code(population, codes, labels, level)
+    return effects_by_code(population, codes, labels, level, scale)
 
 
 def effects_by_code(
-    population: Population, codes: np.ndarray, labels: pd.Index, level: float
+    population: Population,
+    codes: np.ndarray,
+    labels: pd.Index,
+    level: float,
+    scale: str = "difference",
 ) -> pd.DataFrame:
     """The average effect in each group that has rows in the population."""
     sizes = np.bincount(codes[: len(population.rows)], minlength=len(labels))
@@ -44,7 +56,7 @@ def effects_by_code(
         (partial(population.take, members[g], f"group {shown(labels[g])}"), sizes[g])
         for g in present
     )
-    return effects_table(parts, level).set_axis(labels[present])
+    return effects_table(parts, level, scale).set_axis(labels[present])
 
 
 def check_bins(bins: int) -> None:

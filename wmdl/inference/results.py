@@ -1,5 +1,6 @@
 """What the inference methods return."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,12 @@ def show_p(p_value: float) -> str:
     return "p < 0.0001" if p_value < 1e-4 else f"p = {p_value:.2g}"
 
 
+def show_numbers(values: Iterable[float], std_error: float) -> list[str]:
+    """The values, to the digits that a standard error supports."""
+    digits = max(0, 1 - int(np.floor(np.log10(std_error))))
+    return [f"{value:,.{digits}f}" for value in values]
+
+
 @dataclass(frozen=True, repr=False)
 class Effect:
     """An estimate with its confidence interval.
@@ -21,7 +28,7 @@ class Effect:
     ----------
     estimate, std_error, ci_lower, ci_upper : float
     p_value : float
-        Two-sided, against zero.
+        Two-sided, against no effect.
     n : int
         Rows in the population.
     level : float
@@ -29,6 +36,8 @@ class Effect:
         Whom the estimate is about.
     note : str
         Rows that were left out or extrapolated to; empty if there were none.
+    scale : {"difference", "ratio", "odds_ratio"}
+        For a ratio, `std_error / estimate` is the standard error of its logarithm.
     """
 
     estimate: float
@@ -40,20 +49,20 @@ class Effect:
     level: float
     population: str
     note: str = ""
+    scale: str = "difference"
 
     def interval(self) -> str:
         """The estimate and its interval, to the digits that the standard error supports."""
         if not self.std_error > 0:
             return f"{self.estimate:.4g}"
-        digits = max(0, 1 - int(np.floor(np.log10(self.std_error))))
-        estimate, lower, upper, error = (
-            f"{value:,.{digits}f}"
-            for value in (self.estimate, self.ci_lower, self.ci_upper, self.std_error)
-        )
+        values = self.estimate, self.ci_lower, self.ci_upper, self.std_error
+        estimate, lower, upper, error = show_numbers(values, self.std_error)
         return f"{estimate} ({100 * self.level:g}% CI {lower} to {upper}, SE {error})"
 
     def __repr__(self) -> str:
-        return f"{self.interval()} in {self.population}, {self.n:,} rows. {self.note}".strip()
+        scale = "" if self.scale == "difference" else self.scale.replace("_", " ").capitalize()
+        text = f"{scale} {self.interval()} in {self.population}, {self.n:,} rows. {self.note}"
+        return text.strip()
 
 
 @dataclass(frozen=True, repr=False, eq=False)

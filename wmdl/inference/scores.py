@@ -1,8 +1,9 @@
 """The doubly robust scores, with all that inference needs to know about their rows."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -138,6 +139,12 @@ class Scores:
         """(K, 2): the controls and the treated of each source."""
         cell = 2 * self.data.source + (self.data.arm > 0)
         return np.bincount(cell, minlength=2 * len(self.data.labels)).reshape(-1, 2)
+
+    def with_values(self, **values: Any) -> Self:
+        """A copy with other values of some fields or properties. Nothing is computed again."""
+        other = copy(self)
+        vars(other).update({"value": self.value, "error_scale": self.error_scale} | values)
+        return other
 
     def clusters(self, rows: np.ndarray) -> np.ndarray:
         """The independent unit that each of `rows` belongs to."""
