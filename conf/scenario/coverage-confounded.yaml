@@ -1,0 +1,2 @@
+_target_: wmdl_study.scenarios.risks.Risks
+hidden: 1.0

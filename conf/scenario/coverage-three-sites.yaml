@@ -1,0 +1,2 @@
+_target_: wmdl_study.scenarios.sites.Sites
+n_sources: 3
