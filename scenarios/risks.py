@@ -53,8 +53,8 @@ def _effect(x: np.ndarray) -> np.ndarray:
 
 def _estimands() -> dict[str, float | np.ndarray]:
     """The target's true values, by Gauss-Hermite quadrature over X1 and X2."""
-    nodes, weights = hermegauss(40)
-    x, weights = np.array(np.meshgrid(nodes, nodes)), np.outer(weights, weights)
+    nodes, masses = hermegauss(40)
+    x, weights = np.array(np.meshgrid(nodes, nodes)), np.outer(masses, masses)
     control, effect = (np.average(f(x), weights=weights) for f in (_control_risk, _effect))
     treated = control + effect
     return {

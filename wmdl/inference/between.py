@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -45,7 +45,7 @@ class RandomEffects(NamedTuple):
         values = special.chdtri(len(self.estimates) - 1, shares)
         return np.array([self.between_variance(q) for q in values])
 
-    def mean(self, level: float) -> dict[str, float]:
+    def mean(self, level: float) -> dict[str, Any]:
         """The mean with Hartung and Knapp's interval, and the SD between sources.
 
         Sources that agree by chance would make that interval narrower than if they were known to

@@ -249,7 +249,7 @@ class Population:
     def effect(self, fit: LinearFit, level: float, note: str = "") -> Effect:
         """The last coefficient of a fit, as a finding about this population."""
         last = np.eye(len(fit.coef))[-1:]
-        row = {name: float(value[0]) for name, value in fit.intervals(level, last).items()}
+        row: dict[str, Any] = {name: float(v[0]) for name, v in fit.intervals(level, last).items()}
         return Effect(
             **row, n=int(self.members.sum()), level=level, population=self.name, note=note
         )
