@@ -5,15 +5,21 @@ predictions finds heterogeneity in noise. Here no row reaches the predictions of
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
-from wmdl.crossfit import make_folds
+from wmdl.crossfit import Setting, make_folds
+from wmdl.data.dataset import Dataset
 from wmdl.effect.problem import Predictor, Problem
 from wmdl.parallel import one_blas_thread
 
-N_STEPS = 5  # Four fifths of the rows are checked, each by a model of half the rows on average.
+# Four fifths of the rows are checked, by two models whose training rows add up to less than the
+# fit's. A model for each fifth would cost two and a half times as much, for little more power.
+STEP_OF_FIFTH = np.array([0, 1, 1, 2, 2])
+
+T = TypeVar("T", Problem, Setting, Dataset)
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,7 @@ class Forecast:
     step: np.ndarray
     own: np.ndarray  # in the row's own source
     target: np.ndarray
+    models: dict[int, Predictor] = field(default_factory=dict)  # of delta, for each step predicted
 
 
 class Forecaster:
@@ -41,13 +48,36 @@ class Forecaster:
 
 def _forecast(problem: Problem, fit: Callable[[Problem], Predictor]) -> Forecast:
     setting, data = problem.setting, problem.setting.data
-    step = make_folds(data, N_STEPS, np.random.default_rng(setting.seed + 1))
+    rng = np.random.default_rng(setting.seed + 1)
+    step = STEP_OF_FIFTH[make_folds(data, len(STEP_OF_FIFTH), rng)]
     own, target = np.where(step > 0, np.zeros((2, 1)), np.nan)
+    models: dict[int, Predictor] = {}
     for k in range(1, step.max() + 1):
         rows, weight = np.flatnonzero(step == k), problem.weight * (step < k)
-        if weight.any():
-            predict = fit(replace(problem, weight=weight))
-            source = None if data.target is None else np.full(len(rows), data.target)
-            own[rows] = 2 * predict(data.X[rows], data.source[rows], setting.n_jobs)
-            target[rows] = 2 * predict(data.X[rows], source, setting.n_jobs)
-    return Forecast(step, own, target)
+        if not weight.any():
+            continue
+        models[k] = predict = fit(_without_idle_rows(replace(problem, weight=weight)))
+        source = None if data.target is None else np.full(len(rows), data.target)
+        own[rows] = target[rows] = 2 * predict(data.X[rows], source, setting.n_jobs)
+        if len(others := rows[data.source[rows] != data.target]):
+            own[others] = 2 * predict(data.X[others], data.source[others], setting.n_jobs)
+    return Forecast(step, own, target, models)
+
+
+def _without_idle_rows(problem: Problem) -> Problem:
+    """Drop the rows of no weight, which a solver would spend most of its time predicting.
+
+    Each source keeps its first row, so that the sources keep their numbers.
+    """
+    data, kept = problem.setting.data, problem.weight > 0
+    kept[[rows[0] for rows in data.source_rows]] = True
+
+    def cut(record: T) -> T:
+        values = {f.name: getattr(record, f.name) for f in fields(record)}
+        arrays = {name: v for name, v in values.items() if isinstance(v, np.ndarray)}
+        by_row: dict[str, Any] = {name: v[kept] for name, v in arrays.items() if len(v) == len(kept)}
+        return replace(record, **by_row)
+
+    Z = [Z[kept[rows]] for Z, rows in zip(data.Z, data.source_rows, strict=True)]
+    fewer = replace(cut(data), Z=Z, factors=[codes[kept] for codes in data.factors])
+    return replace(cut(problem), setting=replace(cut(problem.setting), data=fewer, other_folds=()))

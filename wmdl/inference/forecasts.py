@@ -29,9 +29,12 @@ class Forecasts:
         """The values less their mean in the step."""
         return values - pd.Series(values).groupby(self.step).transform("mean").to_numpy()
 
-    def ranks(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """How many rows of its step have a larger prediction, one as large, and any."""
-        by_step = pd.Series(-self.predicted).groupby(self.step)
+    def ranks(self, sign: int = 1) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """How many rows of its step have a larger prediction, one as large, and any.
+
+        With a `sign` of -1, the predictions are ranked from the smallest.
+        """
+        by_step = pd.Series(-sign * self.predicted).groupby(self.step)
         above, through = by_step.rank("min").to_numpy() - 1, by_step.rank("max").to_numpy()
         return above, through, by_step.transform("size").to_numpy()
 

@@ -1,4 +1,4 @@
-"""What is gained by treating the largest predicted effects first (Yadlowsky et al., 2025)."""
+"""What is gained by treating the largest predicted benefits first (Yadlowsky et al., 2025)."""
 
 from typing import Any
 
@@ -19,8 +19,8 @@ def targeting_curve(scores: Scores, source: Any, level: float, trim: bool) -> Ta
     check_request(scores, level)
     tested = forecasts(scores, source, trim)
     population, note = tested.population, tested.population.vet()
-    above, through, size = tested.ranks()
-    centred = tested.centred(scores.value[population.rows])
+    above, through, size = tested.ranks(scores.benefit_sign)
+    centred = scores.benefit_sign * tested.centred(scores.value[population.rows])
 
     def gain(weight: np.ndarray) -> LinearFit:
         """The mean of the scores times weights that sum to zero in each step."""
