@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wmdl.arrays import effective_weight, split_by
+from wmdl.data.encoding import Covariate
 from wmdl.data.fences import find_fences, tamed, within
 
 
@@ -30,6 +31,7 @@ class Dataset:
     frame: pd.DataFrame  # X as the user gave it, for the rows used
     target_frame: pd.DataFrame | None  # X_target as the user gave it
     kept: np.ndarray  # (rows given,) False for the rows of other arms, or of no weight
+    own_covariates: list[Covariate]  # the columns of Z as the user gave them
     # For each category whose levels share an indicator, (n,) codes from 0, one for every level.
     factors: list[np.ndarray] = field(default_factory=list)
     n_shared_factors: int = 0  # so many of `factors`, the first, are columns of X; the rest of Z

@@ -121,6 +121,7 @@ def check_fit_input(
         frame=frame,
         target_frame=target_frame,
         kept=kept,
+        own_covariates=own,
         factors=encoder.factor_codes(frame) + Z_factors,
         n_shared_factors=len(encoder.factors),
         sample_weight=_weights(given, "sample_weight"),

@@ -75,7 +75,9 @@ def _without_idle_rows(problem: Problem) -> Problem:
     def cut(record: T) -> T:
         values = {f.name: getattr(record, f.name) for f in fields(record)}
         arrays = {name: v for name, v in values.items() if isinstance(v, np.ndarray)}
-        by_row: dict[str, Any] = {name: v[kept] for name, v in arrays.items() if len(v) == len(kept)}
+        by_row: dict[str, Any] = {
+            name: v[kept] for name, v in arrays.items() if len(v) == len(kept)
+        }
         return replace(record, **by_row)
 
     Z = [Z[kept[rows]] for Z, rows in zip(data.Z, data.source_rows, strict=True)]

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from wmdl.arrays import mean_by
 from wmdl.data.inputs import find_source
 from wmdl.inference.population import Population, own_population
 from wmdl.inference.results import Effect
@@ -27,16 +27,20 @@ class Forecasts:
 
     def centred(self, values: np.ndarray) -> np.ndarray:
         """The values less their mean in the step."""
-        return values - pd.Series(values).groupby(self.step).transform("mean").to_numpy()
+        return values - mean_by(self.step, values, self.population.weights)[self.step]
 
     def ranks(self, sign: int = 1) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """How many rows of its step have a larger prediction, one as large, and any.
 
-        With a `sign` of -1, the predictions are ranked from the smallest.
+        Rows count by their weights. With a `sign` of -1, the smallest prediction ranks first.
         """
-        by_step = pd.Series(-sign * self.predicted).groupby(self.step)
-        above, through = by_step.rank("min").to_numpy() - 1, by_step.rank("max").to_numpy()
-        return above, through, by_step.transform("size").to_numpy()
+        above, through, size = np.zeros((3, len(self.step)))
+        for step in np.unique(self.step):
+            rows = self.step == step
+            place = np.unique(-sign * self.predicted[rows], return_inverse=True)[1]
+            ends = np.append(0, np.bincount(place, self.population.weights[rows]).cumsum())
+            above[rows], through[rows], size[rows] = ends[place], ends[place + 1], ends[-1]
+        return above, through, size
 
 
 def forecasts(scores: Scores, source: Any, trim: bool) -> Forecasts:

@@ -36,6 +36,7 @@ class Influence:
     sampling: Sampling
     units: np.ndarray  # (G,) ascending cluster ids
     unit: np.ndarray  # (n,) positions in `units`
+    root: np.ndarray  # (n,) square roots of the rows' weights
     noise: np.ndarray  # (n,) relative SDs of the weighted rows
     basis: np.ndarray  # (n, d) the weighted design, made orthonormal
     adjusted: np.ndarray  # (n, d) the same after CR2's adjustment of each cluster
@@ -153,7 +154,7 @@ def regress(
     units, unit = np.unique(sampling.clusters, return_inverse=True)
     adjusted, blind = _adjust_clusters(basis, unit)
     errors, noise = sum_by(unit, adjusted, residual), root * sampling.noise
-    part = Influence(sampling, units, unit, noise, basis, adjusted, blind, errors, whiten)
+    part = Influence(sampling, units, unit, root, noise, basis, adjusted, blind, errors, whiten)
     return LinearFit(coef, (part,))
 
 

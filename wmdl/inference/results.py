@@ -142,12 +142,14 @@ class Calibration:
 
 @dataclass(frozen=True, eq=False)
 class Targeting:
-    """What is gained by treating first the rows with the largest predicted effects.
+    """What is gained by treating first the rows with the largest predicted benefits.
+
+    The benefit is the effect, or with `better="lower"` its negative.
 
     Attributes
     ----------
     curve : DataFrame
-        By the fraction treated: `toc`, the average effect in that fraction minus the overall
+        By the fraction treated: `toc`, the average benefit in that fraction minus the overall
         average, and `qini`, that times the fraction. Their `_lower` and `_upper` limits hold at all
         fractions at once.
     autoc, qini : Effect

@@ -161,3 +161,15 @@ def test_score_at_the_end_of_a_pipeline(trial):
         assert found == model.score(pipeline[0].transform(X), table.y, **metadata)
         with pytest.raises(ValueError, match="sample_weight"):
             pipeline.score(X, table.y, sample_weight=np.ones(600), **metadata)
+
+
+def test_the_targeting_curve_counts_rows_by_their_survey_weights(known_scores):
+    rng, row = np.random.default_rng(0), np.arange(40_000)
+    # The density of tau is proportional to tau, so the weights make it uniform from 0.2 to 1.
+    tau, treated = np.sqrt(rng.uniform(0.04, 1, 40_000)), row // 5 % 2
+    forecast, y = (row % 5, np.where(row % 5, tau, np.nan)), (treated - 0.5) * tau
+    y = y + rng.normal(0, 0.1, 40_000)
+    scores = known_scores(tau[:, None], y, treated, None, forecast=forecast, sample_weight=1 / tau)
+    found = targeting_curve(scores, None, 0.95, False)
+    np.testing.assert_allclose(found.curve.toc, 0.4 * (1 - found.curve.index), atol=0.01)
+    assert found.autoc.estimate == pytest.approx(0.2, abs=0.005)

@@ -1,0 +1,2 @@
+base: decisions
+gap: 1.0
