@@ -32,9 +32,9 @@ def best_linear_projection(
 
     centre = np.append(0, design[:size, 1:].mean(axis=0))  # dates are far from zero
     design -= centre
-    kept = _independent(design[:size])
+    kept = independent(design[:size])
     if population.evidence is not None:
-        kept &= _independent(design[size:])
+        kept &= independent(design[size:])
     fit = population.project(design[:, kept])
     uncentre = np.eye(kept.sum())
     uncentre[0] -= centre[kept]
@@ -51,12 +51,12 @@ def _terms(column: pd.Series) -> tuple[list[str], np.ndarray]:
     return code.names[first:], values[:, first:]
 
 
-def _independent(design: np.ndarray) -> np.ndarray:
-    """False for each column that the earlier ones determine."""
+def independent(design: np.ndarray, least: float = 0.0) -> np.ndarray:
+    """False for each column that the earlier ones determine, up to a sum of squares of `least`."""
     gram = design.T @ design
     lengths, kept = np.diag(gram).copy(), np.zeros(len(gram), dtype=bool)
     for j in range(len(gram)):
-        kept[j] = gram[j, j] > ROUNDING * lengths[j]
+        kept[j] = gram[j, j] > max(ROUNDING * lengths[j], least)
         if kept[j]:
             gram[j:, j:] -= np.outer(gram[j:, j], gram[j, j:] / gram[j, j])
     return kept

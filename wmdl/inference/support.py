@@ -17,6 +17,11 @@ def check_request(scores: Scores, share: float, name: str = "level") -> None:
     """Refuse a level that is not a share, and scores that cannot give honest intervals."""
     if not (isinstance(share, Real) and 0 < share < 1):
         raise ValueError(f"{name} must be a number between 0 and 1, but is {share!r}.")
+    check_held_out(scores)
+
+
+def check_held_out(scores: Scores) -> None:
+    """Refuse scores whose nuisances have seen their own rows."""
     if not scores.held_out:
         raise NotEstimableError(
             "With n_folds=1 the nuisances have seen their own rows, which makes intervals too "

@@ -7,12 +7,58 @@ import pandas as pd
 from wmdl.inference import Calibration
 from wmdl.inference.calibration import calibration
 from wmdl.inference.curve import effect_curve
+from wmdl.inference.importance import VariationTest, importance, variation
 from wmdl.inference.projection import best_linear_projection
 from wmdl.questions.base import Fitted
 
 
 class ModifierQuestions(Fitted):
     """How the effect varies with the covariates."""
+
+    def test_variation(
+        self, columns: Any = None, *, source: Any = None, trim: bool = False
+    ) -> VariationTest:
+        """Test whether the effect varies with the covariates at all.
+
+        Parameters
+        ----------
+        columns, source, trim
+            As in `importance`.
+
+        Returns
+        -------
+        VariationTest
+            With a `p_value` that is small if the effect varies, and the `n` rows of the
+            `population` that it rests on.
+        """
+        return variation(self._fitted(), columns, source, trim)
+
+    def importance(
+        self, columns: Any = None, *, source: Any = None, trim: bool = False
+    ) -> pd.DataFrame:
+        """Rank the covariates by how far each changes the effect, with the others held fixed.
+
+        Parameters
+        ----------
+        columns : list of column names, optional
+            By default all of `X`. The rest are neither tested nor held fixed.
+        source : label, optional
+            Whose rows to use. By default the target's; all sources' if there is no target source
+            or `fusion="homogeneous"`. Rows are compared only within their source.
+        trim
+            As in `average_effect`.
+
+        Returns
+        -------
+        DataFrame
+            One row a covariate, the most important first. `importance` is the SD of the part of
+            the effect that this covariate explains and the others cannot, in the outcome's units.
+            `p_value` tests that part, and is adjusted for the number of covariates.
+            `importance_alone` and `p_value_alone` ignore the other covariates, so they also pick
+            out a mere correlate of a modifier. A covariate that does not vary within the sources
+            has NaN, as has, given the others, one that they determine.
+        """
+        return importance(self._fitted(), columns, source, trim)
 
     def best_linear_projection(
         self, columns: Any = None, *, source: Any = None, level: float = 0.95, trim: bool = False
