@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from wmdl_study.scenarios.base import Data, Sample, Truth
 
-MODIFIERS = (0, 1, 2)  # the columns that change the effect in a line, a U and a step
+MODIFIERS = ("slope", "u", "step")  # how the first three columns change the effect
 CORRELATION = 0.8
 RARE_SHARE = 0.04
 STEP_AT = 0.5
@@ -21,7 +21,7 @@ class Modifiers:
     the treatment. X6 marks a rare group, X7 is skewed, and the rest are noise.
     """
 
-    variation: float = 0.0  # each modifier carries a part of the effect with about 0.25 times this SD
+    variation: float = 0.0  # each modifier moves the effect with an SD of about a quarter of this
     outcome: str = "normal"  # or "binary", or "skewed"
     columns: int = 10
     cluster_size: int = 1  # a cluster shares its treatment, its X5 and X6, and half its noise
@@ -48,8 +48,6 @@ class Modifiers:
         baseline = 0.03 + 0.4 * prognosis if self.outcome == "binary" else 4 * prognosis
         mean = baseline + treated * effect
         noise = (rng.normal(size=n) + rng.normal(size=n)[first]) / np.sqrt(2)
-        if self.cluster_size == 1:
-            noise = rng.normal(size=n)
         y = {
             "normal": mean + (0.5 + prognosis) * noise,
             "skewed": mean + (0.2 + prognosis) * (np.exp(noise) - np.exp(0.5)),

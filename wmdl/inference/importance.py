@@ -15,7 +15,7 @@ from wmdl.arrays import mean_by, sum_by
 from wmdl.data.columns import is_categorical
 from wmdl.data.encoding import learn_code
 from wmdl.data.fences import find_fences, within
-from wmdl.data.inputs import find_source
+from wmdl.data.sources import find_source
 from wmdl.data.thinning import spread
 from wmdl.inference.population import ROWS_PER_TERM, Population, own_population
 from wmdl.inference.projection import independent
@@ -61,7 +61,7 @@ class _Evidence:
         check_held_out(scores)
         population = _tested_population(scores, source, trim)
         columns = scores.data.frame.columns if columns is None else columns
-        columns = [columns] if np.ndim(columns) == 0 else list(dict.fromkeys(columns))
+        columns = [columns] if np.ndim(columns) == 0 else list(columns)
         if not columns:
             raise ValueError("columns is empty. Name at least one column of X, or pass None.")
         size = len(population.rows)
@@ -73,31 +73,33 @@ class _Evidence:
         population = population.take(np.arange(size)[spread(size, most)])
 
         rows, clusters = population.rows, scores.clusters(population.rows)
-        sources, weight = scores.data.source[rows], scores.nuisances.information[rows]
+        sources = scores.data.source[rows]
+        weight = scores.nuisances.information[rows] * scores.data.weight_in_source[rows]
         root = np.sqrt(weight / weight.mean())
         units = pd.Series(clusters).groupby(sources).transform("nunique").to_numpy()
         scale = scores.error_scale[rows] * np.sqrt(units / np.maximum(units - 1, 1))
-        given = [population.column(name) for name in columns]
+        given = {column_label(column): column for column in map(population.column, columns)}
         return cls(
             population,
             _centred(scores.value[rows], sources, root),
             sources,
             root,
             Sampling(clusters, error_scale=scale),
-            {column_label(c): _orthonormal(_centred(_terms(c, bends), sources, root)) for c in given},
-            [not is_categorical(column) for column in given],
+            {
+                name: _orthonormal(_centred(_terms(c, bends), sources, root))
+                for name, c in given.items()
+            },
+            [not is_categorical(column) for column in given.values()],
         )
 
     def lines(self) -> tuple[np.ndarray, np.ndarray]:
         """The line of each number and two-level category, and the covariate that it is of."""
-        owners = [
-            j
+        first = {
+            j: terms[:, :1]
             for j, terms in enumerate(self.terms.values())
             if terms.shape[1] == 1 or (self.ordered[j] and terms.size)
-        ]
-        first = [terms[:, :1] for terms in self.terms.values()]
-        lines = np.hstack([np.empty((len(self.root), 0)), *(first[j] for j in owners)])
-        return lines, np.array(owners, dtype=int)
+        }
+        return np.hstack([np.empty((len(self.root), 0)), *first.values()]), np.array(list(first))
 
 
 class _Regression:
@@ -134,7 +136,8 @@ class _Regression:
         p_values = [special.chdtrc(len(coef), coef @ np.linalg.solve(covariance, coef))]
         if ordered:
             p_values.append(special.chdtrc(1, coef[0] ** 2 / covariance[0, 0]))
-        moments = np.atleast_2d(np.cov(terms / evidence.root[:, None], rowvar=False))
+        weights = evidence.population.weights
+        moments = np.atleast_2d(np.cov(terms.T / evidence.root, aweights=weights, bias=True))
         return _simes(np.array(p_values)), coef @ moments @ coef - np.sum(moments * covariance)
 
 

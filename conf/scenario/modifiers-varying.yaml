@@ -1,0 +1,3 @@
+base: modifiers
+outcome: skewed
+variation: 2.0
