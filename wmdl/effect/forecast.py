@@ -5,21 +5,18 @@ predictions finds heterogeneity in noise. Here no row reaches the predictions of
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields, replace
-from typing import Any, TypeVar
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from wmdl.crossfit import Setting, make_folds
-from wmdl.data.dataset import Dataset
+from wmdl.crossfit import make_folds
 from wmdl.effect.problem import Predictor, Problem
 from wmdl.parallel import one_blas_thread
 
 # Four fifths of the rows are checked, by two models whose training rows add up to less than the
 # fit's. A model for each fifth would cost two and a half times as much, for little more power.
 STEP_OF_FIFTH = np.array([0, 1, 1, 2, 2])
-
-T = TypeVar("T", Problem, Setting, Dataset)
 
 
 @dataclass(frozen=True)
@@ -72,14 +69,16 @@ def _without_idle_rows(problem: Problem) -> Problem:
     data, kept = problem.setting.data, problem.weight > 0
     kept[[rows[0] for rows in data.source_rows]] = True
 
-    def cut(record: T) -> T:
-        values = {f.name: getattr(record, f.name) for f in fields(record)}
-        arrays = {name: v for name, v in values.items() if isinstance(v, np.ndarray)}
-        by_row: dict[str, Any] = {
-            name: v[kept] for name, v in arrays.items() if len(v) == len(kept)
-        }
-        return replace(record, **by_row)
-
     Z = [Z[kept[rows]] for Z, rows in zip(data.Z, data.source_rows, strict=True)]
-    fewer = replace(cut(data), Z=Z, factors=[codes[kept] for codes in data.factors])
-    return replace(cut(problem), setting=replace(cut(problem.setting), data=fewer, other_folds=()))
+    fewer = _cut(problem, kept)
+    return replace(fewer, setting=replace(fewer.setting, data=replace(fewer.setting.data, Z=Z)))
+
+
+def _cut(value: Any, kept: np.ndarray) -> Any:
+    """The value with only the `kept` rows, in every array within it that has one entry a row."""
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **{f.name: _cut(getattr(value, f.name), kept) for f in fields(value)})
+    if type(value) in (list, tuple):
+        return type(value)(_cut(item, kept) for item in value)
+    by_row = isinstance(value, np.ndarray) and value.shape[:1] == kept.shape
+    return value[kept] if by_row else value

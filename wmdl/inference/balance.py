@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from wmdl.inference.averages import check_among
 from wmdl.inference.covariates import Recorded, covariates_at, terms
 from wmdl.inference.implied import outcome_weights, score_weights
-from wmdl.inference.population import ARMS, Population, choose_population
+from wmdl.inference.population import Population, choose_population
 from wmdl.inference.regression import ROUNDING, LinearFit
 from wmdl.inference.scores import Scores
 from wmdl.inference.support import column_label
@@ -53,8 +54,7 @@ class Balance:
 
 
 def balance(scores: Scores, source: Any, among: str | None, trim: bool) -> Balance:
-    if among not in (None, *ARMS):
-        raise ValueError(f"among must be 'treated', 'control' or None, but is {among!r}.")
+    check_among(among)
     population, data = choose_population(scores, source, trim, among), scores.data
     average, rows = population.mean(), population.scored_rows
     arms = _differences(
