@@ -82,9 +82,8 @@ def _scratch_in(folder: Path) -> tempfile.TemporaryDirectory[str]:
 def write_rows(rows: pd.DataFrame, path: Path) -> None:
     """Write a CSV file in which no label can act as a spreadsheet formula."""
     rows = rows.reset_index(drop=True)
-    for name in rows.columns.intersection(["id", "source"]):
-        if rows[name].dtype in (float, object):  # Excel and SPSS hold the id 7 as 7.0
-            rows[name] = rows[name].map(label_text, na_action="ignore")
+    if "id" in rows and rows["id"].dtype in (float, object):  # Excel and SPSS hold the id 7 as 7.0
+        rows["id"] = rows["id"].map(label_text, na_action="ignore")
     columns = [
         f"{_AS_TEXT.format(f'{name}::varchar')} as {name}" if name in _LABELS else f'"{name}"'
         for name in rows

@@ -6,6 +6,7 @@ from wmdl.cli.new_rows import read_new_rows
 from wmdl.cli.outputs import check_file, staged_file, write_rows
 from wmdl.cli.tables import about
 from wmdl.data.columns import refuse_cell
+from wmdl.data.labels import label_text
 from wmdl.saving.file import load
 
 
@@ -18,6 +19,9 @@ def run(options: Namespace) -> str:
     source = options.target
     with about(options.file):
         if options.source:
+            rows.keys["source"] = (
+                rows.keys["source"].astype(object).map(label_text, na_action="ignore")
+            )
             source = rows.keys["source"].set_axis(rows.X.index).rename(options.source)
             if (blank := source.isna() | (source == "")).any():
                 refuse_cell(source, blank.to_numpy(), "is not a source. Fill it in")

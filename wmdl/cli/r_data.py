@@ -1,7 +1,7 @@
 """Read named columns from a data frame that R saved. No R code is run."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -71,10 +71,29 @@ def _parse(path: Path, encoding: str) -> Any:
         with warnings.catch_warnings(action="ignore"):  # of classes that are read as their parents
             parsed = rdata.parser.parse_file(path)
             stated = parsed.extra.encoding if encoding == "utf-8" else None
-            return rdata.conversion.convert(parsed, _CLASSES, default_encoding=stated or encoding)
+            converter = rdata.conversion.SimpleConverter(
+                _CLASSES, default_encoding=stated or encoding
+            )
+            if parsed.object.info.type.name == "LIST":
+                return _frames_of_workspace(parsed.object, converter.convert)
+            return converter.convert(parsed)
+    except UnicodeError as error:
+        raise DataError("Its text is in another encoding. Give --encoding.") from error
     except Exception as error:  # The library has no error class of its own.
         template = "The file cannot be read as R data ({reason})."
         raise DataError(template, reason=shown(str(error) or type(error).__name__)) from error
+
+
+def _frames_of_workspace(pair: Any, convert: Callable[[Any], Any]) -> dict[str, Any]:
+    """Convert only the data frames, since the library fails on some functions and models."""
+    frames = {}
+    while pair.info.type.name == "LIST":
+        item, rest = pair.value
+        classed_list = item.info.type.name == "VEC" and item.info.object
+        if classed_list and "data.frame" in convert(item.attributes)["class"]:
+            frames[convert(pair.tag)] = convert(item)
+        pair = rest
+    return frames
 
 
 def _series(values: Any) -> pd.Series:

@@ -131,7 +131,11 @@ class CategoryCode:
     def check(self, column: pd.Series) -> None:
         """Refuse new rows that have none of the training levels, unless that is to be expected."""
         column = self.read(column).dropna()
-        if column.nunique() > self.tolerated and (self.positions(column) < 0).all():
+        if np.isinf(self.tolerated) or column.empty or (self.positions(column) >= 0).any():
+            return
+        given = column.cat.categories.astype(str)
+        codes_for_words = given.str.isdecimal().all() and not self.levels.str.isdecimal().any()
+        if codes_for_words or column.nunique() > self.tolerated:
             raise DataError(
                 "Column {column} holds {new} in the new rows, and none of the training levels: "
                 "{levels}. Spell them as in training, or empty the cells if they are truly new.",

@@ -59,6 +59,12 @@ def test_the_effect_in_one_source_or_in_each_rows_own():
     assert list(pd.read_csv("p.csv")["source"]) == list(rows["site"])
 
 
+def test_a_padded_source_is_written_plainly():
+    Path("new.csv").write_text(NEW.replace("Oslo", "Oslo "), encoding="utf-8")
+    assert predict(more="--source site") == 0
+    assert list(pd.read_csv("p.csv")["source"]) == ["Oslo", "Köln", "Oslo"]
+
+
 def test_labelled_rows_for_a_model_that_was_fitted_on_their_codes():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.integers(1, 3, (200, 2)), columns=["number", "category"])

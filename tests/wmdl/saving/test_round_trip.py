@@ -88,6 +88,8 @@ def test_the_file_refuses_what_the_model_refuses(saved):
     loaded = wmdl.load(path)
     for new, source, message in [
         (X.assign(sex=np.arange(len(X)) % 2), None, "none of the training levels: 'F', 'M'"),
+        (X[:1].assign(sex=1), None, "none of the training levels"),
+        (X[:2].assign(sex=["man", "woman"]), None, "none of the training levels"),
         (X.assign(score=1000 * X["score"]), None, "same units"),
         (X.drop(columns="age"), None, "no column 'age'"),
         (X, "nrth", "Did you mean 'north'"),
@@ -171,6 +173,16 @@ def test_arrays_numbered_sources_and_a_target_only_fit(tmp_path):
     assert loaded.predict(X, source=1.0) == pytest.approx(model.predict(X))
     with pytest.raises(ValueError, match="no effect for other sources"):
         loaded.predict(X, source=0)
+
+
+def test_empty_constant_and_logical_columns(tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"flag": rng.random(200) < 0.5, "same": 7.0, "word": "a", "gap": np.nan})
+    X["none"], X[5] = pd.Categorical([None] * 200), rng.choice(["AA", "Aa"], 200)
+    X.loc[0, 5], arm = "aa", np.arange(200) % 2
+    y = arm * (X["flag"] + (X[5] == "AA")) + rng.normal(size=200)
+    (model := WMDL(n_repeats=1).fit(X, y, treatment=arm)).save(tmp_path / "m.wmdl")
+    assert wmdl.load(tmp_path / "m.wmdl").predict(X) == pytest.approx(model.predict(X))
 
 
 def test_what_cannot_be_saved_safely_is_refused(tmp_path):

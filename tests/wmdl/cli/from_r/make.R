@@ -35,8 +35,9 @@ spss$age <- labelled_spss(replace(age, 2, 998), c("90 or more" = 90), na_range =
 write_sav(spss, "trial.sav")
 write_sav(spss, "trial.zsav", compress = "zsav")
 doctors <- data.frame(name = c("A", "B"))
-line <- coef(lm(y ~ age, plain))
-save(spss, doctors, line, file = "from_spss.RData", compress = "xz")
+line <- lm(y ~ age, plain)
+twice <- function(x) 2 * x
+save(line, spss, twice, doctors, file = "from_spss.RData", compress = "xz")
 save(plain, factors, file = "two.rda")
 
 attr(plain$seen, "format.sas") <- "YYMMDDD10"
