@@ -13,6 +13,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy.sparse.linalg import LinearOperator, cg
+from scipy.stats import rankdata
 
 from wmdl.arrays import has_both_arms, indicators, mean_by
 from wmdl.data.dataset import Dataset
@@ -20,8 +21,10 @@ from wmdl.learners.ridge import moments
 from wmdl.nuisance.features import own_features, shared_features, shared_z_columns
 
 # Each slope costs one unit's worth of precision. A source has slopes of its own where that is at
-# most an eighth of its units; smaller sources share theirs.
+# most an eighth of its units; smaller sources share theirs, unless those differ by more than
+# `MAX_EXCESS` standard errors.
 UNITS_PER_OWN_SLOPE = 8
+MAX_EXCESS = 2.5
 # Where there are more columns than half the units, only their leading components are taken out.
 MIN_UNITS_PER_SLOPE = 2
 # Squares take out curved confounding too, where they cost at most a fortieth of the precision.
@@ -48,15 +51,19 @@ class Adjustment:
         for codes in data.factors:
             if len(fixed := rows[has_fixed_effect(data, codes)[rows]]):
                 blocks.append((fixed, _level_basis(codes[fixed], weight[fixed])))
-        shared_z = shared_z_columns(data)
-        for source in np.unique(data.source[rows]):
+        sources, shared_z = np.unique(data.source[rows]), shared_z_columns(data)
+        for source in sources:
+            n_slopes = data.X.shape[1] + data.Z[source].shape[1]
+            own[source] = _units(data, data.source_rows[source]) >= UNITS_PER_OWN_SLOPE * n_slopes
+        small = rows[~own[data.source[rows]]]
+        differ = _slopes_differ(data, small)
+        for source in sources:
             its, Z = data.source_rows[source], data.Z[source]
-            own[source] = _units(data, its) >= UNITS_PER_OWN_SLOPE * (data.X.shape[1] + Z.shape[1])
-            if own[source]:
+            if own[source] or differ:
                 blocks.append(_slope_block(data, its, own_features(data, source), weight))
             elif Z.size and (private := ~np.isin(data.Z_columns[source], shared_z)).any():
                 blocks.append(_slope_block(data, its, Z[:, private], weight))
-        if len(small := rows[~own[data.source[rows]]]):
+        if len(small):
             blocks.append(_slope_block(data, small, shared_features(data)[small], weight))
         return cls(weight, blocks, own)
 
@@ -123,6 +130,32 @@ def _units(data: Dataset, rows: np.ndarray) -> int:
     if data.groups is not None and assigned_by_cluster(data, rows):
         return len(pd.unique(data.groups[rows]))
     return len(rows)
+
+
+def _slopes_differ(data: Dataset, rows: np.ndarray) -> bool:
+    """Whether the sources of these rows need their own slopes, for the arm or for the outcome.
+
+    Either is enough, as in the double selection of Belloni, Chernozhukov and Hansen (2014). If one
+    set of slopes will do, the share of the rest that a source's own explain has a beta
+    distribution. The outcome enters by its ranks, so that a long tail does not pass for a slope.
+    """
+    sources, equal = np.unique(data.source[rows]), np.ones(len(data.y))
+    if len(sources) < 2:
+        return False
+    left = np.column_stack([data.arm, rankdata(data.y)])
+    left -= mean_by(data.source, left, equal)[data.source]
+    for values, extra in ((left[:, 0], ()), (left[:, 1], (data.arm,))):
+        shared = _slope_block(data, rows, shared_features(data, *extra)[rows], equal)[1]
+        values[rows] -= shared @ (shared.T @ values[rows])
+    excess, variance = np.zeros(2), 0.0
+    for source in sources:
+        its, basis = _slope_block(data, data.source_rows[source], own_features(data, source), equal)
+        if basis.shape[1] and (total := np.square(left[its]).sum(axis=0)).all():
+            freedom = _units(data, its) - 1
+            by_chance = basis.shape[1] / freedom
+            excess += np.square(basis.T @ left[its]).sum(axis=0) / total - by_chance
+            variance += 2 * by_chance * (1 - by_chance) / (freedom + 2)
+    return bool(excess.max() > MAX_EXCESS * np.sqrt(variance))
 
 
 def _level_basis(codes: np.ndarray, weight: np.ndarray) -> Any:

@@ -161,3 +161,24 @@ def test_levels_count_by_their_members_and_those_with_one_arm_are_left_out(among
     assert effect.estimate == pytest.approx(tau[members].mean(), abs=0.08)
     assert effect.n == members.sum()
     assert f"Left out {(~both_arms).sum()} rows" in effect.note
+
+
+@pytest.mark.parametrize(("count", "size", "strength"), [(100, 12, 0.8), (60, 30, 0.4)])
+def test_small_sources_with_confounding_slopes_of_their_own(count, size, strength):
+    rng = np.random.default_rng(count)
+    site, X = np.repeat(np.arange(count), size), rng.normal(size=(count * size, 4))
+    index = (X * rng.normal(0, 0.5, (count, 4))[site]).sum(axis=1)
+    a = 1 * (rng.random(len(site)) < expit(strength * index))
+    y = X[:, 0] + index + a + rng.normal(size=len(site))
+    by_site = np.eye(count)[site]
+    plain = sm.OLS(y, np.column_stack([a, by_site, *(by_site * x[:, None] for x in X.T)])).fit()
+    model = WMDL(random_state=0, n_repeats=1).fit(X, y, treatment=a, source=site)
+    assert_agrees(model, X, plain.params[0], plain.bse[0])
+
+
+def test_small_trials_with_a_skewed_outcome_keep_their_shared_slopes():
+    rng = np.random.default_rng(0)
+    site, X, a = np.arange(1200) // 12, rng.normal(size=(1200, 4)), rng.integers(2, size=1200)
+    data, _ = check_fit_input(X, rng.gamma(2, np.exp(X[:, 0] + a / 2)), treatment=a, source=site)
+    spent = 1 - Adjustment.fit(data, np.ones(1200)).variance_kept(data.arm, None)
+    assert spent.sum() == pytest.approx(100 + 8, rel=0.02)  # levels, slopes and squares
