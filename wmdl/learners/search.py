@@ -9,6 +9,7 @@ from wmdl.learners.factors import ABOVE, BELOW, LINEAR, RISE, Factors, between
 from wmdl.learners.relevance import relevance
 from wmdl.learners.ridge import noise_level
 from wmdl.learners.stepwise import select
+from wmdl.learners.ties import precedence, ranking
 
 MAX_BENDING = 10  # covariates that may enter other than as a line
 SHORTLIST = 24
@@ -48,7 +49,7 @@ class Search:
         self.terms, self.coef = np.zeros((1, 3), dtype=int), np.zeros(1)
         bending = np.arange(len(scores))
         if len(scores) > MAX_BENDING:
-            bending = np.argsort(-relevance(scores, y, weight), kind="stable")[:MAX_BENDING]
+            bending = ranking(relevance(scores, y, weight))[:MAX_BENDING]
         self.lines = np.outer(bending + 1, (0, 0, 1))
         self.order = np.argsort(scores[bending], axis=1)
         self.ordered = np.take_along_axis(scores[bending], self.order, axis=1)
@@ -114,6 +115,8 @@ class Search:
         pull = (self.weight * self.residual / np.sqrt(self.noise)).astype(np.float32)
         size = (np.square(values) * self.weight.astype(np.float32)) @ self.novel_squared.T
         gain = np.square((values * pull) @ self.novel.T) / (size + 1e-2)
+        # The power keeps two steps down one list from tying with some steps down the other.
+        gain *= precedence(gain.shape[1]) * precedence(len(gain))[:, None] ** np.e
         gain = gain - self.cost[: len(self.novel)] - self.cost[parents].sum(axis=1, keepdims=True)
         # One knot for each parent, covariate and shape keeps the list varied.
         best = np.maximum.reduceat(gain, self.family_starts, axis=1)[:, self.family]
@@ -142,7 +145,8 @@ class Search:
         gain = np.square(pull[:, :-1] - share * pull[:, -1:]) / (share * (1 - share) + 0.01)
         gain *= self.can_cut[rank]
         cuts = gain.argmax(axis=1)
-        best = gain[np.arange(len(cuts)), cuts] / size[:, -1] - NEAR_TIE * lost[trials[:, 3]]
+        best = gain[np.arange(len(cuts)), cuts] * precedence(len(cuts))
+        best = best / size[:, -1] - NEAR_TIE * lost[trials[:, 3]]
         terms = []
         made: dict[tuple[int, int, int], int] = {}
         promising = np.argsort(-best, kind="stable")[: np.count_nonzero(best > MIN_STEP_GAIN)]

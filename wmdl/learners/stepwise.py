@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.linalg.blas import dger
 
+from wmdl.learners.ties import precedence
+
 MAX_TERMS = 50
 MIN_NOVELTY = 1e-4  # of a term's sum of squares that the model must not yet span
 OVERSHOOT = 0.2
@@ -33,7 +35,7 @@ def select(
         gram[j, j] = -1 / pivot
         side[j] = -side[j]
 
-    count, limit = 0, min(MAX_TERMS, n_rows // 4)
+    count, limit, order = 0, min(MAX_TERMS, n_rows // 4), precedence(len(cost))
     for j in range(n_start):
         if pivots[j] > floor[j]:
             sweep(j)
@@ -45,7 +47,7 @@ def select(
         for _ in range(len(cost)):
             error = float(gram[-1, -1]) * n_rows / (n_rows - count)
             gain = pulls * pulls / (pivots * max(noise_per_error * error, min_noise) + 1e-300)
-            gain -= price
+            gain = gain * order - price
             gain[(pivots <= (floor if count < limit else np.inf)) & (side > 0)] = 0
             best = gain.argmax()
             if gain[best] <= MIN_GAIN:

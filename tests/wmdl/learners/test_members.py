@@ -78,3 +78,15 @@ def test_the_screen_passes_a_pure_interaction_and_seldom_noise():
 def test_stack_names_an_unknown_member():
     with pytest.raises(ValueError, match="lasso"):
         Stack(("ridge", "lasso")).fit(np.eye(5), np.arange(5))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rounding_does_not_steer_the_spline_search(seed):
+    rng = np.random.default_rng(seed)
+    X, weight = rng.uniform(-1, 1, (1500, 12)), rng.uniform(0.5, 2, 1500)
+    y = X[:, :3].sum(axis=1) * (X[:, 0] < 0.5) + np.abs(X[:, 3]) + X[:, 4] * X[:, 5]
+    y += rng.normal(0, 0.1, 1500)
+    first, *others = (fit_splines(X, y * rng.normal(1, 3e-7, 1500), weight) for _ in range(6))
+    for other in others:
+        np.testing.assert_array_equal(other.terms, first.terms)
+        np.testing.assert_allclose(other(X), first(X), atol=1e-4)
