@@ -13,7 +13,7 @@ USABLE := $(shell exec 2>/dev/null; test "$$(cat $(READY))" = "$(call stamp,$(AS
 STALE := $(if $(USABLE),$(wildcard .venv/lib/*/site-packages/xgboost_cpu-*),yes)
 
 BENCH := benchmark handwritten ablation
-EXTENDED := robustness balance weights transfer fusing competitors
+EXTENDED := robustness balance weights transfer fusing gaps competitors
 PROTOCOL := protocol literal
 
 .PHONY: help test lint reproduce quick protocol bench timing coverage extended results verify

@@ -128,6 +128,49 @@ class CovariateOnlyTarget(Unequal):
 
 
 @dataclass(frozen=True)
+class Gap(Simulation):
+    """A trial beside other sources whose effects all lie a set distance from its own.
+
+    Parameters
+    ----------
+    gap : float
+        That distance, in standard errors of the trial's own average effect.
+    where : {"level", "slope"}
+        Whether the other sources differ by a constant, or in the slope on the second covariate.
+    slope : float
+        The trial's slope of delta on that covariate; 0 makes its effect constant.
+    target_rows : int
+    other_rows : int
+        Rows in each other source. `n` must be the sum over all sources.
+    n_sources : int
+    """
+
+    gap: float = 0.0
+    where: str = "level"
+    slope: float = 0.0
+    target_rows: int = 400
+    other_rows: int = 400
+    n_sources: int = 4
+
+    def shares(self, design: Generator) -> Array:
+        return np.append(self.target_rows, np.full(self.n_sources - 1, self.other_rows))
+
+    def covariates(self, n: int, site: Site, rng: Generator) -> Array:
+        return rng.normal(size=(4, n))
+
+    def propensity(self, x: Array, z: Array, site: Site) -> Array:
+        return expit(0.5 * x[0] * (site.number > 1))
+
+    def main_effect(self, x: Array, z: Array, site: Site) -> Array:
+        return x[0] + 0.5 * x[2]
+
+    def effect(self, x: Array, site: Site) -> Array:
+        shape = {"level": 1.0, "slope": x[1]}[self.where]
+        gap = (site.number > 1) * self.gap / np.sqrt(self.target_rows)
+        return 0.25 + self.slope * x[1] + gap * shape
+
+
+@dataclass(frozen=True)
 class Fusing(Simulation):
     """Sources of equal size, which may disagree with the target or hide a confounder.
 

@@ -28,7 +28,7 @@ class EffectPredictor:
     delta: Predictor
     levels: list[np.ndarray]  # for each large category of X, the effect of each of its levels
     limit: float  # No difference between two values of a 0/1 outcome exceeds 1.
-    shift: float = 0.0
+    shift: np.ndarray  # added in each source and, last, in all rows together
 
     def __call__(
         self, X: np.ndarray, factors: list[np.ndarray], source: np.ndarray | None, n_jobs: int
@@ -36,7 +36,8 @@ class EffectPredictor:
         delta = self.delta(X, source, n_jobs)
         for levels, codes in zip(self.levels, factors, strict=False):
             delta = delta + np.where(codes >= 0, levels[codes], 0)
-        return (2 * delta + self.shift).clip(-self.limit, self.limit)
+        shift = self.shift[-1 if source is None else source]
+        return (2 * delta + shift).clip(-self.limit, self.limit)
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def fit_effect(
         forecaster.run()
     limit = float(np.ptp(data.outcome_range)) if data.binary else np.inf
     return FittedEffect(
-        predict=EffectPredictor(solution.predict, levels, limit),
+        predict=EffectPredictor(solution.predict, levels, limit, np.zeros(len(data.labels) + 1)),
         own=(2 * solution.own).clip(-limit, limit),
         at_target=(2 * solution.at_target).clip(-limit, limit),
         borrowing=solution.borrowing,

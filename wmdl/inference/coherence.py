@@ -1,4 +1,9 @@
-"""Keep the mean of the predicted effects beside the average effect that is reported."""
+"""Keep the mean of the predicted effects beside the average effect that is reported.
+
+This is the limited translation of Efron and Morris (1971). Held within k standard errors of an
+unbiased estimate, a mean has at most 1 + k^2 times its variance as squared error, however biased
+the other sources are. Armstrong, Kline and Sun find such a rule close to the best possible.
+"""
 
 import numpy as np
 
@@ -11,17 +16,25 @@ from wmdl.inference.scores import Scores
 # The predictions are shrunk and weighted by precision, which makes their mean the steadier of the
 # two. So it is moved no further than it takes to come within this many standard errors.
 MAX_DISAGREEMENT = 0.45
+# The same if the predictions borrow from sources that the average leaves out: 1 + k^2 is 1.3.
+MAX_BORROWED_DISAGREEMENT = 0.55
 PREDICTED_ROWS = 5_000
 
 
-def coherent_shift(scores: Scores, predict: EffectPredictor) -> float:
-    """What to add to every prediction. It is 0 if the fit used rows that the average did not."""
-    data = scores.data
+def coherent_shift(scores: Scores, predict: EffectPredictor) -> np.ndarray:
+    """What to add to the predictions in each source and, last, in all rows together."""
+    data, sources = scores.data, np.arange(len(predict.shift))
     if not scores.held_out or data.X_target is not None:
-        return 0.0
+        return predict.shift
     borrowed = data.target is not None and scores.weights[data.source != data.target].any()
     if borrowed and not scores.pooled:
-        return 0.0
+        return (sources == data.target) * _excess(scores, predict, MAX_BORROWED_DISAGREEMENT)
+    return np.full(len(sources), _excess(scores, predict, MAX_DISAGREEMENT))
+
+
+def _excess(scores: Scores, predict: EffectPredictor, errors: float) -> float:
+    """How far the average effect lies beyond so many standard errors from the mean prediction."""
+    data = scores.data
     try:
         population = choose_population(scores)
         population.check()
@@ -34,4 +47,4 @@ def coherent_shift(scores: Scores, predict: EffectPredictor) -> float:
     predicted = predict(data.X[some], [codes[some] for codes in data.factors], source, 1)
     mean = np.average(scores.target_effect[population.rows], weights=population.weights)
     gap = average.estimate - mean - np.mean(predicted - scores.target_effect[some])
-    return float(np.sign(gap) * max(abs(gap) - MAX_DISAGREEMENT * average.std_error, 0))
+    return float(np.sign(gap) * max(abs(gap) - errors * average.std_error, 0))

@@ -7,6 +7,7 @@ from scipy.special import ndtri
 
 from wmdl.learners.relevance import NOISE_BAR, Scaler, relevance
 from wmdl.learners.ridge import noise_level
+from wmdl.learners.ties import ranking
 
 LANDMARKS = 64
 PRIMES = np.array([2, 3, 5, 7, 11, 13, 17, 19, 23, 29])
@@ -41,7 +42,7 @@ def fit_kernel(X: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Kernel:
     scores = scaler(X)
     signal = relevance(scores, y, weight) - NOISE_BAR - np.log(len(scores))
     signal = np.sqrt(signal.clip(0)) + 1e-3
-    columns = np.argsort(-signal, kind="stable")[:MAX_COLUMNS]
+    columns = ranking(signal)[:MAX_COLUMNS]
     scores, importance, axes = scores[columns], signal[columns], np.eye(len(columns))
     design = _design(scores, y)
     for passes_left in reversed(range(PASSES)):

@@ -34,7 +34,8 @@ _SHAPES = {code: name for name, code in kinds.SHAPES.items()}
 def saved_model(predictor: EffectPredictor, encoder: Encoder, sources: Sources) -> SavedModel:
     """Translate a predictor with the default last step, and the encoding of its columns."""
     level_effects = dict(zip(encoder.factors, predictor.levels, strict=False))
-    terms = [(2.0, _translate(predictor.delta)), (1.0, _constant(predictor.shift))]
+    shift = kinds.LinearBySource(predictor.shift[:, None])
+    terms = [(2.0, _translate(predictor.delta)), (1.0, shift)]
     columns: list[Column] = []
     factors: list[int] = []
     for j, (name, code) in enumerate(zip(encoder.columns.tolist(), encoder.codes, strict=True)):

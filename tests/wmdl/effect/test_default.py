@@ -83,3 +83,14 @@ def test_a_constant_difference_in_a_skewed_outcome_is_not_forced_into_a_ratio(se
     y = np.exp(1.5 * X[:, 0]) + 2 * a + np.abs(rng.normal(size=1000))
     tau = WMDL(random_state=0).fit(X, y, treatment=a).predict(rng.normal(size=(2000, 3)))
     assert np.sqrt(np.mean((tau - 2) ** 2)) < 0.25
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_trial_does_not_take_on_a_large_registrys_bias(seed):
+    rng = np.random.default_rng(seed)
+    X, a, registry = rng.normal(size=(4150, 3)), rng.integers(2, size=4150), np.arange(4150) >= 150
+    y = X[:, 0] + a * (0.5 + 0.45 * registry) + rng.normal(size=4150)
+    model = WMDL(0, random_state=0).fit(X, y, treatment=a, source=1 * registry)
+    own = model.average_effect()
+    assert abs(model.predict(X[:150]).mean() - own.estimate) < 0.56 * own.std_error
+    assert model.predict(X, source=1).mean() == pytest.approx(0.95, abs=0.1)
