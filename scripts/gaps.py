@@ -9,7 +9,7 @@ from wmdl_study.scripts.ranking import OURS
 
 TITLE = "Is fusing safe?"
 ALONE = "target-alone"
-DESIGN = ["target_rows", "n", "slope", "where"]
+DESIGN = ["n_sources", "target_rows", "n", "slope", "where"]
 
 
 def draw(results: Results) -> str:
@@ -19,7 +19,7 @@ def draw(results: Results) -> str:
         return overview.draw(results)
     both = pd.concat(ratios, names=["method"]).reset_index("method").sort_values("gap")
     designs = both[both["method"] != ALONE].groupby(DESIGN)
-    figure, axes = style.panels(1, len(designs), width=9.5, height=3.4, sharey=True)
+    figure, axes = style.panels(1, len(designs), width=10, height=3.4, sharey=True)
     lines = []
     for panel, (_, cells) in zip(axes, designs, strict=True):
         for method, rows in cells.groupby("method"):
@@ -33,13 +33,13 @@ def draw(results: Results) -> str:
     axes[0].set_ylabel("MSE over the target's alone")
     axes[0].set_xlabel("Gap, in standard errors")
     comparisons.add_legend(figure, 2)
-    caption = "The gap is in standard errors of the target's own average effect"
+    caption = "The gap is in standard errors of the target's own average effect. The rows are the target's"
     return comparisons.page(figure, results, "gaps", caption, comparisons.bullets(lines))
 
 
 def _name(cell: pd.Series) -> str:
     effect = "varying" if cell["slope"] else "constant"
-    rows = f"Target with {cell['target_rows']:,.0f} of {cell['n']:,.0f} rows"
+    rows = f"{cell['n_sources']:.0f} sources, {cell['target_rows']:,.0f} of {cell['n']:,.0f} rows"
     return f"{rows}, {effect} effect, gap in the {cell['where']}"
 
 

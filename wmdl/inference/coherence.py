@@ -12,12 +12,16 @@ from wmdl.effect.fit import EffectPredictor
 from wmdl.exceptions import NotEstimableError
 from wmdl.inference.population import choose_population
 from wmdl.inference.scores import Scores
+from wmdl.pooling import MIN_OWN_ROWS
 
 # The predictions are shrunk and weighted by precision, which makes their mean the steadier of the
 # two. So it is moved no further than it takes to come within this many standard errors.
 MAX_DISAGREEMENT = 0.45
 # The same if the predictions borrow from sources that the average leaves out: 1 + k^2 is 1.3.
 MAX_BORROWED_DISAGREEMENT = 0.55
+# Only one of many sources can be the odd one out, and if several are, the fit sees it. So beyond
+# this many sources, k^2 grows with their number, which keeps its mean over the targets bounded.
+FEW_SOURCES = 4
 PREDICTED_ROWS = 5_000
 
 
@@ -26,10 +30,14 @@ def coherent_shift(scores: Scores, predict: EffectPredictor) -> np.ndarray:
     data, sources = scores.data, np.arange(len(predict.shift))
     if not scores.held_out or data.X_target is not None:
         return predict.shift
-    borrowed = data.target is not None and scores.weights[data.source != data.target].any()
-    if borrowed and not scores.pooled:
-        return (sources == data.target) * _excess(scores, predict, MAX_BORROWED_DISAGREEMENT)
-    return np.full(len(sources), _excess(scores, predict, MAX_DISAGREEMENT))
+    lent = np.bincount(data.source, scores.weights * (data.source != data.target))
+    if data.target is None or scores.pooled or not lent.any():
+        return np.full(len(sources), _excess(scores, predict, MAX_DISAGREEMENT))
+    if len(data.source_rows[data.target]) < MIN_OWN_ROWS:  # too few to contradict the others
+        return predict.shift
+    n_sources = 1 + lent.sum() ** 2 / (lent @ lent)
+    errors = MAX_BORROWED_DISAGREEMENT * np.sqrt(max(n_sources / FEW_SOURCES, 1))
+    return (sources == data.target) * _excess(scores, predict, errors)
 
 
 def _excess(scores: Scores, predict: EffectPredictor, errors: float) -> float:
