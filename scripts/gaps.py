@@ -33,13 +33,13 @@ def draw(results: Results) -> str:
     axes[0].set_ylabel("MSE over the target's alone")
     axes[0].set_xlabel("Gap, in standard errors")
     comparisons.add_legend(figure, 2)
-    caption = "The gap is in standard errors of the target's own average effect. The rows are the target's"
+    caption = "The gap is in standard errors of the target's own average effect"
     return comparisons.page(figure, results, "gaps", caption, comparisons.bullets(lines))
 
 
 def _name(cell: pd.Series) -> str:
     effect = "varying" if cell["slope"] else "constant"
-    rows = f"{cell['n_sources']:.0f} sources, {cell['target_rows']:,.0f} of {cell['n']:,.0f} rows"
+    rows = f"{cell['n_sources']:.0f} sources, target of {cell['target_rows']:,.0f} rows"
     return f"{rows}, {effect} effect, gap in the {cell['where']}"
 
 
