@@ -19,6 +19,11 @@ class Data:
     target: int | None = 1  # None when the target is X_target
     X_target: np.ndarray | None = None
     groups: np.ndarray | None = None
+    sample_weight: np.ndarray | None = None
+    event: np.ndarray | None = None  # with it, `y` is a time and the next two say what is wanted
+    horizon: float | None = None
+    measure: str = "survival"
+    controls_from: int | None = None
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
 """The weighted multi-source direct learner as a scikit-learn estimator."""
 
+import warnings
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -15,19 +16,24 @@ from tqdm import tqdm
 from wmdl.crossfit import Setting
 from wmdl.data.dataset import Dataset
 from wmdl.data.encoding import Encoder
-from wmdl.data.inputs import check_fit_input
+from wmdl.data.follow_up import MEASURES
+from wmdl.data.inputs import ESTIMAND_PARAMETERS, check_fit_input
 from wmdl.effect.default import EFFECT_MEMBERS
 from wmdl.effect.fit import FittedEffect, fit_effect
-from wmdl.exceptions import Argument, DataError
+from wmdl.exceptions import Argument, DataError, DataWarning
 from wmdl.inference.coherence import coherent_shift
+from wmdl.inference.controls import controls_caveat
 from wmdl.inference.scores import Scores
 from wmdl.learners.adapter import check_learner
+from wmdl.nuisance.completion import complete_outcomes
+from wmdl.nuisance.controls import join_controls
 from wmdl.nuisance.fit import fit_nuisances
 from wmdl.nuisance.nuisances import Nuisances
 from wmdl.nuisance.ranges import warn_of_extrapolation
 from wmdl.nuisance.transfer import fit_transfer
 from wmdl.parallel import one_blas_thread, threads_for
 from wmdl.questions.averages import AverageQuestions
+from wmdl.questions.controls import ControlQuestions
 from wmdl.questions.decisions import DecisionQuestions
 from wmdl.questions.modifiers import ModifierQuestions
 from wmdl.questions.prediction import PredictionMixin
@@ -39,6 +45,7 @@ CHOICES = {
     "fusion": ("auto", "homogeneous", "heterogeneous", "target_only"),
     "weighting": ("auto", "both", "transfer", "information", "none"),
     "better": ("higher", "lower"),
+    "measure": MEASURES,
 }
 # A split's noise falls with both the rows and the repeats, so their product is held about level.
 ROWS_OF_ALL_REPEATS = 3_200
@@ -52,6 +59,7 @@ class WMDL(
     AverageQuestions,
     ModifierQuestions,
     DecisionQuestions,
+    ControlQuestions,
     ScoreMixin,
     BaseEstimator,
 ):
@@ -73,6 +81,14 @@ class WMDL(
         more than two arms.
     better : {"higher", "lower"}, default="higher"
         Which outcomes are good. It decides whom to treat first, and changes no estimate.
+    controls_from : label, default=None
+        A source whose controls join the `target`'s own, if it has any. Untreated, rows with equal
+        covariates must fare alike in both.
+    horizon : float, default=None
+        For times to an event, the time at which the arms are compared.
+    measure : {"survival", "restricted_mean"}, default="survival"
+        What is compared there: the chance of no event by the horizon, or the mean time without
+        the event until then.
     weighting : {"auto", "both", "transfer", "information", "none"}, default="auto"
         The terms of the weight w_s(X). "auto" is "information", or "both" given a
         `source_learner` or an `effect_learner`.
@@ -140,6 +156,9 @@ class WMDL(
         treated: Any = None,
         control: Any = None,
         better: str = "higher",
+        controls_from: Any = None,
+        horizon: float | None = None,
+        measure: str = "survival",
         weighting: str = "auto",
         outcome_learner: BaseEstimator | None = None,
         propensity_learner: BaseEstimator | None = None,
@@ -159,6 +178,9 @@ class WMDL(
         self.treated = treated
         self.control = control
         self.better = better
+        self.controls_from = controls_from
+        self.horizon = horizon
+        self.measure = measure
         self.weighting = weighting
         self.outcome_learner = outcome_learner
         self.propensity_learner = propensity_learner
@@ -185,6 +207,7 @@ class WMDL(
         X_target: Any = None,
         groups: Any = None,
         sample_weight: Any = None,
+        event: Any = None,
         main_effect: Any = None,
         source_weight: Any = None,
     ) -> Self:
@@ -195,7 +218,7 @@ class WMDL(
         X : DataFrame or array of shape (n, p)
             Covariates that all sources have. Text, dates and missing values are fine.
         y, treatment : array-like of shape (n,)
-            The outcome and the arm.
+            The outcome and the arm. A row whose outcome is missing stays in the population.
         source : array-like of shape (n,), default=None
             Each row's data set. None is one source.
         Z : DataFrame or array of shape (n, q), default=None
@@ -208,6 +231,8 @@ class WMDL(
             Cluster ids, for the folds and the standard errors.
         sample_weight : array-like of shape (n,), default=None
             Survey weights: how many units of the population each row stands for.
+        event : array-like of shape (n,), default=None
+            Makes `y` a time: 1 if the event happened then, 0 if follow-up ended without it.
         main_effect, source_weight : array-like of shape (n,), default=None
             Known values of m_s(X, Z_s) and of w_s(X), used in place of estimates.
 
@@ -226,21 +251,30 @@ class WMDL(
             X_target=X_target,
             groups=groups,
             sample_weight=sample_weight,
+            event=event,
             main_effect=main_effect,
             source_weight=source_weight,
-            target=self.target,
-            treated=self.treated,
-            control=self.control,
+            **{name: getattr(self, name) for name in ESTIMAND_PARAMETERS},
         )
         warn_of_extrapolation(data)
+        with one_blas_thread():
+            setting = self._prepare(data)
+            nuisances, effect = self._run_algorithm(setting)
+            self._keep_columns(encoder)
+            self._keep(setting, nuisances, effect)
+        if caveat := self._scores.caveat:
+            warnings.warn(DataWarning("{caveat}", caveat=caveat), stacklevel=2)
+        return self
+
+    def _prepare(self, data: Dataset) -> Setting:
+        """Deal the folds, and give every row an outcome and the target its external controls."""
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         n_jobs = threads_for(len(data.y), self.n_jobs)
         setting = Setting.deal(data, self.n_folds, self._repeats(data), seed, n_jobs)
-
-        with one_blas_thread():
-            nuisances, effect = self._run_algorithm(setting)
-            self._keep_columns(encoder)
-            return self._keep(setting, nuisances, effect)
+        setting = complete_outcomes(setting, self.outcome_learner)
+        if self.controls_from is None:
+            return setting
+        return join_controls(setting, self.controls_from, self.propensity_learner)
 
     def _run_algorithm(self, setting: Setting) -> tuple[Nuisances, FittedEffect]:
         """Algorithm 1. A refit runs it again with the last estimate of the effect taken out."""
@@ -340,6 +374,7 @@ class WMDL(
             borrowing=effect.borrowing,
             forecaster=effect.forecaster,
         )
+        self._scores = replace(self._scores, caveat=controls_caveat(self._scores))
         if self.effect_learner is None:
             shift = coherent_shift(self._scores, effect.predict)
             self._predictor = replace(effect.predict, shift=shift)
@@ -354,6 +389,10 @@ class WMDL(
         if self.n_repeats is not None:
             check_scalar(self.n_repeats, "n_repeats", Integral, min_val=1)
         check_scalar(self.n_refits, "n_refits", Integral, min_val=0)
+        if not (
+            self.horizon is None or (isinstance(self.horizon, Real) and 0 < self.horizon < np.inf)
+        ):
+            raise ValueError(f"horizon must be a positive number; got {self.horizon!r}.")
         for name, learner in self.get_params(deep=False).items():
             if name.endswith("_learner") and learner is not None:
                 check_learner(name, learner)

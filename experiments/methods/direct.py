@@ -56,7 +56,9 @@ class Direct:
         if unknown := [name for name in self.oracle if known[ORACLES[name]] is None]:
             raise ValueError(f"This scenario gives no true {', '.join(unknown)}.")
         fusion = {"fusion": task.fusion} if self.tell_fusion else {}
-        model = WMDL(data.target, **{"random_state": task.seed, **fusion, **self.parameters})
+        asked = {name: getattr(data, name) for name in ("controls_from", "horizon", "measure")}
+        parameters = {"random_state": task.seed, **asked, **fusion, **self.parameters}
+        model = WMDL(data.target, **parameters)
         return model.fit(
             data.X,
             data.y,
@@ -65,6 +67,8 @@ class Direct:
             Z=data.Z,
             X_target=data.X_target,
             groups=data.groups,
+            sample_weight=data.sample_weight,
+            event=data.event,
             **known,
         )
 

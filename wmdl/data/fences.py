@@ -51,11 +51,12 @@ def is_code(value: float) -> bool:
 
 
 def tamed(y: np.ndarray, source: np.ndarray) -> np.ndarray:
-    """The outcomes, with wild ones pulled in to the edge of the others."""
-    ordered = np.sort(y)
+    """The outcomes, with wild ones pulled in to the edge of the others. NaN stays NaN."""
+    known = ~np.isnan(y)
+    ordered = np.sort(y[known])
     pulled = y.clip(-_upper_edge(-ordered[::-1]), _upper_edge(ordered))
     # A source that lies mostly beyond the edge has a level of its own.
-    own_level = 2 * np.bincount(source, pulled != y) > np.bincount(source)
+    own_level = 2 * np.bincount(source, known & (pulled != y)) > np.bincount(source, known)
     return np.where(own_level[source], y, pulled)
 
 

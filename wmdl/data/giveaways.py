@@ -42,7 +42,8 @@ def refuse_giveaways(data: Dataset, covariates: list[Covariate]) -> None:
     treated = (data.arm > 0).astype(float)
     rank = pd.Series(data.y).rank().to_numpy()
     for_arm = _turns(data, treated, ROWS_OF_A_CLUSTER)
-    for_outcome = for_arm if data.groups is None else _turns(data, rank, len(rank))
+    alike = data.groups is None and data.known.all()
+    for_outcome = for_arm if alike else _turns(data, rank, len(rank))
     for covariate in covariates:
         name = covariate.column.name
         column = shown(name if isinstance(name, str) else f"x{name}")
@@ -163,6 +164,7 @@ def _views(covariate: Covariate, turn: np.ndarray) -> Iterator[_View]:
 def _turns(data: Dataset, answer: np.ndarray, rows_of_a_cluster: int) -> np.ndarray:
     """Each row's place in a fixed random order, which breaks ties; -1 if it is not checked."""
     rows = np.random.default_rng(0).permutation(len(answer))
+    rows = rows[~np.isnan(answer[rows])]
     if data.groups is not None:
         # A cluster with one answer is one piece of evidence, however many rows it has.
         clusters = pd.Series(answer[rows]).groupby(data.groups[rows])

@@ -1,5 +1,7 @@
 """Check and align what `fit` is given."""
 
+import warnings
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -9,6 +11,7 @@ from wmdl.arrays import has_both_arms
 from wmdl.data.columns import TRUTH_WORDS, read_labels, read_numbers, refuse_cell
 from wmdl.data.dataset import Dataset
 from wmdl.data.encoding import Covariate, Encoder, encode_by_source, read_by_source, read_frame
+from wmdl.data.follow_up import FollowUp
 from wmdl.data.frames import (
     as_column,
     as_frame,
@@ -22,9 +25,11 @@ from wmdl.data.limits import check_limit
 from wmdl.data.outcomes import check_units, check_wild_outcomes
 from wmdl.data.repeats import cluster_repeats
 from wmdl.data.sources import find_source
-from wmdl.exceptions import Argument, DataError
+from wmdl.exceptions import Argument, DataError, DataWarning
 
 ONLY_SOURCE = "all"
+# The estimator's parameters that say what is to be estimated, and so how the input is read.
+ESTIMAND_PARAMETERS = ("target", "treated", "control", "controls_from", "horizon", "measure")
 
 
 def check_fit_input(
@@ -40,9 +45,13 @@ def check_fit_input(
     main_effect: Any = None,
     source_weight: Any = None,
     sample_weight: Any = None,
+    event: Any = None,
     target: Any = None,
     treated: Any = None,
     control: Any = None,
+    controls_from: Any = None,
+    horizon: float | None = None,
+    measure: str = "survival",
 ) -> tuple[Dataset, Encoder]:
     """Return the rows of the two compared arms as numbers, and the encoder of `X`."""
     frame = as_frame(X, "X")
@@ -64,6 +73,7 @@ def check_fit_input(
         "main_effect": main_effect,
         "source_weight": source_weight,
         "sample_weight": sample_weight,
+        "event": event,
     }
     check_same_index({"X": X, "Z": Z, **per_row})
     if propensity is not None and np.ndim(propensity) == 0:
@@ -75,12 +85,15 @@ def check_fit_input(
     }
 
     arm = _compared_arms(given, treated, control)
+    if controls_from is not None:
+        arm[_treated_outsiders(given.get("source"), arm, target, controls_from)] = 0
     kept = arm != 0
     # This copies the rows, since the caller may later sort or rescale them in place.
     frame, arm = frame.copy() if kept.all() else frame[kept], arm[kept]
     if not kept.all():
         given = {name: column[kept] for name, column in given.items()}
-    outcome = _complete_numbers(given, "y")
+    follow_up = _follow_up(given, horizon, measure)
+    outcome = read_numbers(given["y"]).copy() if follow_up is None else follow_up.outcome()
     codes, labels = np.zeros(len(frame), dtype=np.intp), pd.Index([ONLY_SOURCE])
     if source is not None:
         codes, labels = _complete_labels(given, "source")
@@ -88,6 +101,13 @@ def check_fit_input(
     elif target is not None:
         template = "{target} names a source, so fit needs {source}."
         raise DataError(template, target=Argument("target", target), source=Argument("source"))
+
+    if follow_up is not None:
+        follow_up.check_horizon(codes, labels)
+    if np.isnan(outcome).all():
+        raise DataError(
+            "The outcome {column} is missing in every row.", column=shown(given["y"].name)
+        )
 
     frame = read_frame(frame)
     encoder, target_frame = Encoder(frame, codes), None
@@ -114,7 +134,7 @@ def check_fit_input(
         Z_columns=Z_columns,
         target=None if target is None else find_source(labels, target),
         X_target=None if target_frame is None else encoder.encode(target_frame),
-        groups=cluster_repeats(covariates, outcome, arm, clusters),
+        groups=cluster_repeats(covariates, follow_up.time if follow_up else outcome, arm, clusters),
         known_propensity=_known_propensity(given.get("propensity"), arm, codes),
         known_main_effect=None if main_effect is None else _complete_numbers(given, "main_effect"),
         known_weight=_weights(given, "source_weight"),
@@ -125,10 +145,14 @@ def check_fit_input(
         factors=encoder.factor_codes(frame) + Z_factors,
         n_shared_factors=len(encoder.factors),
         sample_weight=_weights(given, "sample_weight"),
+        follow_up=follow_up,
     )
     _refuse_arm_of_one_row(arm, given["treatment"])
-    check_units(data)
-    check_wild_outcomes(data, given["y"])
+    if follow_up is None:
+        check_units(data)
+        check_wild_outcomes(data, given["y"])
+    else:
+        _check_times(data, follow_up, covariates)
     refuse_giveaways(data, covariates)
     return data, encoder
 
@@ -176,6 +200,55 @@ def _compared_arms(given: dict[str, pd.Series], treated: Any, control: Any) -> n
     arm[counted] = read_arms(treatment[counted], treated, control)
     _refuse_missing(np.isnan(arm), "treatment", treatment.index)
     return arm
+
+
+def _treated_outsiders(
+    source: pd.Series | None, arm: np.ndarray, target: Any, controls_from: Any
+) -> np.ndarray:
+    """The treated rows of the source that is to give controls. They have no part in the fit."""
+    names = {"controls": Argument("controls_from", controls_from), "target": Argument("target")}
+    if source is None or target is None:
+        raise DataError(
+            "{controls} needs {source} and {target}.", source=Argument("source"), **names
+        )
+    codes, labels = read_labels(source)
+    own, external = (codes == find_source(labels, label) for label in (target, controls_from))
+    if (own & external).any():
+        raise DataError("{controls} must name another source than {target}.", **names)
+    if not (external & (arm < 0)).any():
+        raise DataError("{controls} names a source that has no controls.", **names)
+    if not (own & (arm > 0)).any():
+        raise DataError("{target} names a source with no treated rows for {controls}.", **names)
+    treated = external & (arm > 0)
+    if treated.any():
+        template = "{controls} takes only controls, so its {count:,} treated rows are left out."
+        warnings.warn(DataWarning(template, count=treated.sum(), **names), stacklevel=4)
+    return treated
+
+
+def _follow_up(given: dict[str, pd.Series], horizon: float | None, measure: str) -> FollowUp | None:
+    if horizon is None and "event" not in given and measure == "survival":
+        return None
+    if horizon is None or "event" not in given:
+        raise DataError(
+            "Times to an event need both {event}, which is 1 for the event and 0 for a censored "
+            "time, and {horizon}, the time at which the arms are compared.",
+            event=Argument("event"),
+            horizon=Argument("horizon"),
+        )
+    return FollowUp.read(given["y"], given["event"], horizon, measure)
+
+
+def _check_times(data: Dataset, follow_up: FollowUp, covariates: list[Covariate]) -> None:
+    """Guard the two columns from which the outcome was made, as if each were the outcome."""
+    time, event = follow_up.time, follow_up.event
+    # Censored times follow each study's design, so only those of events show the unit.
+    check_units(replace(data, y=np.where(event, time, np.nan), follow_up=None))
+    for column in (time, 1.0 * event):
+        refuse_giveaways(
+            replace(data, y=np.where(event | (time > 0), column, np.nan), follow_up=None),
+            covariates,
+        )
 
 
 def _weights(given: dict[str, pd.Series], name: str) -> np.ndarray | None:

@@ -19,7 +19,7 @@ SPREAD_ERROR = 4
 
 def check_wild_outcomes(data: Dataset, column: pd.Series) -> None:
     """Refuse a code among the population's outcomes, and name any other wild outcome."""
-    wild = tamed(data.y, data.source) != data.y
+    wild = data.known & (tamed(data.y, data.source) != data.y)
     if not wild.any():
         return
     own = wild if data.target is None else wild & (data.source == data.target)
@@ -32,13 +32,13 @@ def check_wild_outcomes(data: Dataset, column: pd.Series) -> None:
         row=column.index[row],
         source=f" (source {shown(data.labels[data.source[row]])})" * (len(data.labels) > 1),
         value=data.y[row],
-        low=data.y[~wild].min(),
-        high=data.y[~wild].max(),
+        low=np.nanmin(data.y[~wild]),
+        high=np.nanmax(data.y[~wild]),
         more=f" ({wild.sum():,} rows are so far out)" * int(wild.sum() > 1),
     )
     if codes.any():
         raise DataError(
-            "{found} It looks like a code for a missing value. Correct it, or leave the row out.",
+            "{found} It looks like a code for a missing value. Correct or empty it.",
             found=found,
         )
     if own.any():

@@ -89,4 +89,4 @@ def _most_copies(key: np.ndarray, cell_size: np.ndarray, chance: float) -> int:
 def _codes(values: np.ndarray, others: np.ndarray | None = None) -> np.ndarray:
     """Number the distinct values from 0, or the distinct pairs of two such codes."""
     pairs = values if others is None else values * (int(others.max()) + 1) + others
-    return np.asarray(pd.factorize(pairs)[0])
+    return np.asarray(pd.factorize(pairs, use_na_sentinel=False)[0])

@@ -68,7 +68,7 @@ def fit_baseline(data: Dataset, rows: np.ndarray, by_source: bool) -> Baseline:
         fitted = model(X)
         step = fitted + levels[source] - eta
         eta = (eta + (step if link is IDENTITY else step.clip(-MAX_STEP, MAX_STEP))).clip(*limits)
-    unit = float(np.ptp(data.y[rows])) if link is LOGIT else 1.0
+    unit = float(np.ptp(data.outcome_range)) if link is LOGIT else 1.0
     return Baseline(link, Linear(model.intercept, model.coef[:-1]), levels, limits, unit)
 
 
@@ -76,12 +76,13 @@ def _choose_link(
     data: Dataset, rows: np.ndarray
 ) -> tuple[Link, np.ndarray, float, tuple[float, float]]:
     """The link, the outcome as it expects it, the overall predictor and the predictor's limits."""
-    y = data.y[rows]
-    if data.binary and np.ptp(y):
-        y = 1.0 * (y > y.min())
+    y, (low, high) = data.y[rows], data.outcome_range
+    if data.binary and np.ptp(y) and low < y.mean() < high:
+        y = (y - low) / (high - low)
         start = np.log(y.mean() / (1 - y.mean()))
         return LOGIT, y, start, (start - MAX_DISTANCE, start + MAX_DISTANCE)
-    if y.min() >= 0 and y.std() > MIN_VARIATION_FOR_LOGS * y.mean():
+    # A completed outcome can be negative although no recorded one is.
+    if not (data.recorded[rows] < 0).any() and y.std() > MIN_VARIATION_FOR_LOGS * y.mean() > 0:
         start = np.log(y.mean())
         # Rounded up, so that a saved model does not hold the greatest outcome.
         top = start + np.ceil(2 * (np.log(y.max()) - start)) / 2

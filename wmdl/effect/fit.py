@@ -82,7 +82,7 @@ def fit_effect(
     forecaster = Forecaster(problem, refit)
     if learner is not None and not setting.in_sample:
         forecaster.run()
-    limit = float(np.ptp(data.outcome_range)) if data.binary else np.inf
+    limit = data.effect_limit
     return FittedEffect(
         predict=EffectPredictor(solution.predict, levels, limit, np.zeros(len(data.labels) + 1)),
         own=(2 * solution.own).clip(-limit, limit),

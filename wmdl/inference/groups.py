@@ -50,7 +50,7 @@ def effects_by_code(
     scale: str = "difference",
 ) -> pd.DataFrame:
     """The average effect in each group that has rows in the population."""
-    sizes = np.bincount(codes[: len(population.rows)], minlength=len(labels))
+    sizes = np.bincount(codes[: len(population.rows)][population.members], minlength=len(labels))
     members, present = split_by(codes, len(labels)), np.flatnonzero(sizes)
     parts = (
         (partial(population.take, members[g], f"group {shown(labels[g])}"), sizes[g])

@@ -17,8 +17,9 @@ from wmdl.exceptions import Argument, DataError, NotEstimableError, OverlapWarni
 from wmdl.inference.regression import LinearFit, Sampling, regress
 from wmdl.inference.results import Effect
 from wmdl.inference.scores import NEGLIGIBLE_SHARE, Scores
-from wmdl.inference.support import overlap_cause, sentences, thin_arm
+from wmdl.inference.support import incomplete_note, overlap_cause, sentences, thin_arm, unseen_cause
 from wmdl.inference.transport import balance_features, balancing_weights, match_levels
+from wmdl.nuisance.overlap import offer_of_controls
 from wmdl.nuisance.ranges import MAX_EXTRAPOLATED_SHARE, outside_range
 
 ARMS = {"treated": 1, "control": -1}
@@ -47,9 +48,10 @@ class Population:
     @property
     def members(self) -> np.ndarray:
         """For each of `rows`, whether the estimate is about it."""
-        if self.arm:
-            return self.scores.data.arm[self.rows] == self.arm
-        return np.ones(len(self.rows), dtype=bool)
+        if self.external:
+            return np.ones(len(self.rows), dtype=bool)
+        data = self.scores.data
+        return ~data.external[self.rows] & (data.arm[self.rows] != -self.arm)
 
     @property
     def weights(self) -> np.ndarray:
@@ -100,10 +102,10 @@ class Population:
     def in_arm(self, arm: str) -> "Population":
         """The members that received this arm. Only they need counterparts in the other."""
         data, sign, name = self.scores.data, ARMS[arm], f"the {arm} rows of {self.name}"
+        kept = self.members & (data.arm[self.rows] == sign)
+        if not kept.any():
+            raise NotEstimableError("There is no {arm} row in {name}.", arm=arm, name=self.name)
         if self.evidence is not None:
-            kept = data.arm[self.rows] == sign
-            if not kept.any():
-                raise NotEstimableError("There is no {arm} row in {name}.", arm=arm, name=self.name)
             return replace(
                 self, name=name, rows=self.rows[kept], unsupported=self.unsupported[kept]
             )
@@ -148,7 +150,7 @@ class Population:
         share = self._unsupported_share()
         if share > MAX_EXTRAPOLATED_SHARE:
             remedy = "Add a source that covers them."
-            if self.evidence is None:
+            if self.evidence is None and not unseen_cause(self.scores, self._lacking()):
                 remedy = (
                     "Drop any covariate that follows from the treatment, give a known "
                     "{propensity}, or use {fusion} if other sources share the effect."
@@ -174,7 +176,7 @@ class Population:
                 "{caution} {trim} leaves them out.", caution=caution, trim=TRIM
             )
             warnings.warn(warning, stacklevel=4)
-        return sentences(self.left_out, caution)
+        return sentences(self.left_out, caution, incomplete_note(self.scores, self.scored_rows))
 
     def check_room(self, terms: int, remedy: str) -> None:
         """Refuse a regression with more terms than the rows can bear."""
@@ -191,13 +193,13 @@ class Population:
     def sampling(self, factor: np.ndarray | float = 1.0) -> Sampling:
         """The weights of `scored_rows`, and the noise of their scores when times `factor`."""
         scores, data, rows = self.scores, self.scores.data, self.scored_rows
-        noise = np.abs(factor) * scores.nuisances.row_weight()[rows]
+        noise = np.abs(factor) * scores.nuisances.row_weight()[rows] * data.outcome_weight[rows]
         weight = self.weights if self.evidence is None else data.weight_in_source[rows]
         sampling = Sampling(scores.clusters(rows), noise, scores.error_scale[rows], weight=weight)
         if not data.binary:
             return sampling
         low, high = data.outcome_range
-        event = data.y[rows] == high
+        event = data.recorded[rows] == high
         return replace(
             sampling, noise=noise * (high - low), treated=data.arm[rows] > 0, event=event
         )
@@ -250,6 +252,8 @@ class Population:
         """The last coefficient of a fit, as a finding about this population."""
         last = np.eye(len(fit.coef))[-1:]
         row: dict[str, Any] = {name: float(v[0]) for name, v in fit.intervals(level, last).items()}
+        if self.scores.caveat and self.scores.data.external[self.scored_rows].any():
+            note = sentences(note, self.scores.caveat)
         return Effect(
             **row, n=int(self.members.sum()), level=level, population=self.name, note=note
         )
@@ -271,8 +275,11 @@ class Population:
     def _unsupported_share(self) -> float:
         return float(np.average(self.unsupported, weights=self.weights * self.members))
 
+    def _lacking(self) -> np.ndarray:
+        return self.rows[self.unsupported & self.members]
+
     def _extrapolation(self) -> str:
-        lacking = self.rows[self.unsupported & self.members]
+        lacking = self._lacking()
         cause = self.cause or overlap_cause(self.scores, lacking)
         return f"{len(lacking):,} of {self.members.sum():,} rows: {cause}."
 
@@ -308,9 +315,10 @@ def own_population(scores: Scores, position: int | None) -> Population:
     if position is not None and (fault := scores.nuisances.fault[position]):
         raise NotEstimableError(
             "Source {source} {fault}, so it cannot compare the arms. Use {fusion} if it shares "
-            "the other sources' effect.",
+            "the other sources' effect.{offer}",
             source=shown(scores.data.labels[position]),
             fault=fault,
+            offer=offer_of_controls(scores.nuisances.fault, position),
             fusion=HOMOGENEOUS,
         )
     return _rows_of(scores, position)

@@ -32,7 +32,7 @@ def best_linear_projection(
 
     centre = np.append(0, design[:size, 1:].mean(axis=0))  # dates are far from zero
     design -= centre
-    kept = independent(design[:size])
+    kept = independent(design[:size][population.members])
     if population.evidence is not None:
         kept &= independent(design[size:])
     fit = population.project(design[:, kept])

@@ -13,6 +13,7 @@ from wmdl.data.dataset import Dataset
 from wmdl.effect.forecast import Forecast, Forecaster
 from wmdl.inference.fallback import MIN_VARIANCE_KEPT, mix_adjusted, mix_randomised
 from wmdl.nuisance.adjustment import Adjustment, has_fixed_effect
+from wmdl.nuisance.hazard import cells
 from wmdl.nuisance.nuisances import Nuisances
 from wmdl.parallel import one_blas_thread
 
@@ -46,6 +47,7 @@ class Scores:
     forecaster: Forecaster
     benefit_sign: int = 1  # +1 if a higher outcome is better, and -1 if a lower one is
     members: np.ndarray | None = None  # the rows that the estimate is about, if only one arm's
+    caveat: str = ""  # goes with every estimate that uses external controls
 
     @property
     def pooled(self) -> bool:
@@ -136,8 +138,8 @@ class Scores:
 
     @cached_property
     def arm_counts(self) -> np.ndarray:
-        """(K, 2): the controls and the treated of each source."""
-        cell = 2 * self.data.source + (self.data.arm > 0)
+        """(K, 2): the controls and the treated of each source, without external controls."""
+        cell = cells(self.data)[~self.data.external]
         return np.bincount(cell, minlength=2 * len(self.data.labels)).reshape(-1, 2)
 
     def with_values(self, **values: Any) -> Self:

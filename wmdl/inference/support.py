@@ -44,17 +44,43 @@ def thin_arm(scores: Scores, rows: np.ndarray) -> str:
     """Name an arm with too few independent units for a standard error, if there is one."""
     unit = "row" if scores.data.groups is None else "cluster"
     for sign, arm in ((1, "treated"), (-1, "control")):
-        members = scores.clusters(rows[scores.data.arm[rows] == sign])
+        in_arm = rows[scores.data.arm[rows] == sign]
+        members = scores.clusters(in_arm[scores.data.known[in_arm]])
+        which = " with an outcome" * (len(members) < len(in_arm))
         if not len(members):
-            return f"no {arm} {unit}"
+            return f"no {arm} {unit}{which}"
         if members.min() == members.max():
-            return f"a single {arm} {unit}"
+            return f"a single {arm} {unit}{which}"
     return ""
+
+
+def unseen_cause(scores: Scores, lacking: np.ndarray) -> str:
+    """Why these rows lack overlap, if the reason is mostly not their treatment."""
+    data = scores.data
+    if data.completion and data.completion.observable[lacking].mean() < 0.5:
+        fate = "is followed until the horizon" if data.follow_up else "has an outcome"
+        return f"in one arm or both, nearly no row like them {fate}"
+    if data.controls and data.controls.matched[lacking].mean() < 0.5:
+        return "nearly no control resembles them, among the external ones or the target's own"
+    return ""
+
+
+def incomplete_note(scores: Scores, rows: np.ndarray) -> str:
+    """How many of these rows have no known outcome, and what is assumed of them."""
+    if not (count := np.count_nonzero(~scores.data.known[rows])):
+        return ""
+    fate = "censored before the horizon" if scores.data.follow_up else "missing"
+    return (
+        f"Of {len(rows):,} outcomes, {count:,} are {fate}, which is taken to be at random given "
+        "the covariates, the arm and the source."
+    )
 
 
 def overlap_cause(scores: Scores, lacking: np.ndarray) -> str:
     """Name the sources of the rows that lack overlap, and the propensities seen there."""
     data = scores.data
+    if cause := unseen_cause(scores, lacking):
+        return cause
     counts = np.bincount(data.source[lacking])
     worst = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     seen = scores.nuisances.propensity[np.isin(data.source, worst)]

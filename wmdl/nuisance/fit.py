@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 
 from wmdl.algorithm import loss_weight, of_own_arm
 from wmdl.crossfit import Setting
-from wmdl.data.dataset import Dataset
+from wmdl.data.dataset import VANISHING_WEIGHT, Dataset
 from wmdl.nuisance.nuisances import Nuisances
 from wmdl.nuisance.outcome import Outcome, fit_outcome
 from wmdl.nuisance.overlap import clip_propensity, judge_overlap
@@ -29,9 +29,15 @@ def fit_nuisances(
     repeats = setting.repeats()
     raw = _mean([fit_propensity(split, propensity_learner) for split in repeats])
     overlap, propensity = judge_overlap(data, raw), clip_propensity(data, raw)
-    own_propensity = of_own_arm(data.arm, propensity, 1 - propensity)
+    own_propensity, weight = of_own_arm(data.arm, propensity, 1 - propensity), data.weight_in_source
+    if controls := data.controls:
+        joined = np.where(controls.rows, VANISHING_WEIGHT, 1) / controls.weight
+        own_propensity = np.where(data.source == data.target, joined, own_propensity)
+        weight = controls.learning_weight
     progress()
-    outcomes = [fit_outcome(split, outcome_learner, overlap.usable, delta) for split in repeats]
+    outcomes = [
+        fit_outcome(split, outcome_learner, overlap.usable * weight, delta) for split in repeats
+    ]
     outcome = Outcome(*map(_mean, zip(*outcomes, strict=True)))
     progress()
     information = fit_information(
@@ -77,4 +83,6 @@ def _need_adjustment(
     gave_outcome = outcome_learner is not None or data.known_main_effect is not None
     if gave_outcome and propensity_learner is not None:
         return np.zeros(len(data.y), dtype=bool)
-    return (np.bincount(data.source, np.isnan(data.known_propensity)) > 0)[data.source]
+    return (np.bincount(data.source, np.isnan(data.known_propensity) | data.external) > 0)[
+        data.source
+    ]

@@ -27,17 +27,22 @@ class Outcome(NamedTuple):
 
 
 def fit_outcome(
-    setting: Setting, learner: BaseEstimator | None, usable: np.ndarray, delta: np.ndarray | None
+    setting: Setting, learner: BaseEstimator | None, weight: np.ndarray, delta: np.ndarray | None
 ) -> Outcome:
-    """Learn the arms' means from Y or, given a first estimate of delta, from Y - A * delta."""
+    """Learn the arms' means from Y or, given a first estimate of delta, from Y - A * delta.
+
+    Missing outcomes take no part. Censored ones do, as completed: the rest would be a biased lot.
+    """
     setting = setting.fenced if learner is None else setting
     data, known = setting.data, setting.data.known_main_effect
     offset, shift = 0.0 if known is None else known, 0.0 if delta is None else delta
-    y = data.y - offset - data.arm * shift
+    y = (data.y if data.follow_up else data.recorded) - offset - data.arm * shift
     if learner is None:
-        fit = _pooled(setting, y, usable)
+        fit = _pooled(setting, np.nan_to_num(y), weight * ~np.isnan(y))
     else:
-        fit = _source_by_source(setting, learner, y, by_arm=delta is None)
+        fit = _source_by_source(setting, learner, y, weight, by_arm=delta is None)
+    if not data.follow_up:
+        fit = fit._replace(residual=np.where(data.known, fit.residual * data.outcome_weight, 0))
     if known is None:
         return fit._replace(
             treated_mean=fit.treated_mean + shift, control_mean=fit.control_mean - shift
@@ -47,7 +52,7 @@ def fit_outcome(
 
 
 def _source_by_source(
-    setting: Setting, learner: BaseEstimator, y: np.ndarray, by_arm: bool
+    setting: Setting, learner: BaseEstimator, y: np.ndarray, weight: np.ndarray, by_arm: bool
 ) -> Outcome:
     """The paper's way: the user's learner in each source and arm."""
     data = setting.data
@@ -55,11 +60,18 @@ def _source_by_source(
 
     def fit_source(source: int) -> None:
         rows, X = data.source_rows[source], own_features(data, source)
-        fold, treated = setting.fold[rows], data.arm[rows] > 0
-        parts = [treated, ~treated]
+        fold, treated, known = setting.fold[rows], data.arm[rows] > 0, ~np.isnan(y[rows])
+        if not known.any():
+            means[:, rows] = np.nanmean(y)
+            return
+        parts = [treated & known, ~treated & known]
         if not by_arm or min(part.sum() for part in parts) < MIN_ARM_ROWS:
-            parts = [np.ones(len(rows), dtype=bool)]
-        fitted = [setting.cross_predict(learner, X, y[rows], fold, part) for part in parts]
+            parts = [known]
+        given = weight[rows] if np.ptp(weight[rows]) else None
+        fitted = [
+            setting.cross_predict(learner, X, y[rows], fold, part, sample_weight=given)
+            for part in parts
+        ]
         means[:, rows] = fitted
         for part, mean in zip(parts, fitted, strict=True):
             if not setting.in_sample:
@@ -72,18 +84,18 @@ def _source_by_source(
     return Outcome(means[0], means[1], residual, np.zeros(len(y)))
 
 
-def _pooled(setting: Setting, y: np.ndarray, usable: np.ndarray) -> Outcome:
-    """One model of Y on (X, Z, A) for all usable sources, then each source's departure from it."""
+def _pooled(setting: Setting, y: np.ndarray, counted: np.ndarray) -> Outcome:
+    """One model of Y on (X, Z, A) for all rows that count, then each source's departure from it."""
     data, fold, n_jobs = setting.data, setting.fold, setting.n_jobs
-    X, equal, members = shared_features(data, data.arm), 1.0 * usable, list(MEMBERS.values())
+    X, members = shared_features(data, data.arm), list(MEMBERS.values())
 
     # The levels of sources and categories, from a rough fit, would otherwise blur the shared model.
-    rough = y - MEMBERS["ridge"].cross_fit(X, y, equal, fold, QUICK, n_jobs)(X)
-    source_level = shrunken_levels(rough, equal, data.source, fold)[data.source, fold]
+    rough = y - MEMBERS["ridge"].cross_fit(X, y, counted, fold, QUICK, n_jobs)(X)
+    source_level = shrunken_levels(rough, counted, data.source, fold)[data.source, fold]
     rough, factor_level = rough - source_level, np.zeros(len(y))
     for codes in data.factors:
-        factor_level += shrunken_levels(rough - factor_level, equal, codes, fold)[codes, fold]
-    weight = equal / cell_variances(rough - factor_level, equal, data.source, fold)
+        factor_level += shrunken_levels(rough - factor_level, counted, codes, fold)[codes, fold]
+    weight = counted / cell_variances(rough - factor_level, counted, data.source, fold)
 
     y = y - factor_level
     shared, own_arm = fit_blend(members, X, y - source_level, weight, fold, QUICK, n_jobs)
@@ -98,7 +110,7 @@ def _pooled(setting: Setting, y: np.ndarray, usable: np.ndarray) -> Outcome:
         extra = [middle[rows], sign * half_gap[rows], sign * data.arm[rows]]
         return np.column_stack([own_features(data, source), *extra])
 
-    sources = np.unique(data.source[usable]).tolist() if len(data.labels) > 1 else []
+    sources = np.unique(data.source[counted > 0]).tolist() if len(data.labels) > 1 else []
     departures, departure = fit_departures(
         members, design, left, weight, data, fold, sources, n_jobs, expected=True
     )

@@ -24,6 +24,8 @@ MIN_ARM_FOR_AUC = 12  # Smaller arms are often separated by chance.
 MAX_CHANCE_SEPARATION = 0.1
 MOST_NAMED = 5
 PREDICTABLE = "has a treatment that is perfectly predictable from the covariates"
+ONLY_TREATED = "has only treated rows"
+NO_OUTCOMES = "has no outcomes"
 
 
 @dataclass(frozen=True)
@@ -68,22 +70,28 @@ def judge_overlap(data: Dataset, propensity: np.ndarray) -> Overlap:
     _report(data, fault)
     usable, known = (fault == "")[data.source], ~np.isnan(data.known_propensity)
     share = treated_share(data)
-    treated = _within_reach(data, data.arm > 0, propensity, share)
-    control = _within_reach(data, data.arm < 0, 1 - propensity, 1 - share)
-    return Overlap(fault, usable, usable & (known | treated), usable & (known | control))
+    treated = within_reach(data, data.arm > 0, propensity, share)
+    control = within_reach(data, data.arm < 0, 1 - propensity, 1 - share)
+    seen = usable if data.completion is None else usable & data.completion.observable
+    seen = seen if data.controls is None else seen & data.controls.matched
+    return Overlap(fault, usable, seen & (known | treated), seen & (known | control))
 
 
-def _within_reach(
-    data: Dataset, in_arm: np.ndarray, probability: np.ndarray, share: np.ndarray
+def within_reach(
+    data: Dataset,
+    in_arm: np.ndarray,
+    probability: np.ndarray,
+    share: np.ndarray,
+    counted: np.ndarray | float = 1.0,
 ) -> np.ndarray:
     """Whether each row has a fair chance of one arm, by the model and by a plain count.
 
     A smooth model can miss that the arm all but stops. So in each source the units are ranked by
     their probability, and the arm's members are counted among the lowest. The longest run in which
-    their rate is under half the floor is out of reach.
+    their rate among the `counted` rows is under half the floor is out of reach.
     """
     floor, source = MIN_RELATIVE_PROPENSITY * share, data.source
-    unit = (
+    unit = counted * (
         np.ones(len(source)) if data.groups is None else 1 / np.bincount(data.groups)[data.groups]
     )
     reached = probability > floor
@@ -107,11 +115,29 @@ def _faults(data: Dataset, propensity: np.ndarray) -> np.ndarray:
     if data.groups is not None:
         for source in np.flatnonzero(judged).tolist():
             separated[source] |= _clusters_are_separated(data, data.groups, source)
-    return np.select(
-        [treated == 0, controls == 0, judged & separated],
-        ["has only controls", "has only treated rows", PREDICTABLE],
-        "",
-    ).astype(object)
+    unknown = [np.bincount(data.source, data.known & (data.arm == sign)) == 0 for sign in (1, -1)]
+    faults = {
+        NO_OUTCOMES: unknown[0] & unknown[1],
+        "has only controls": treated == 0,
+        ONLY_TREATED: controls == 0,
+        f"{NO_OUTCOMES} among its treated rows": unknown[0],
+        f"{NO_OUTCOMES} among its controls": unknown[1],
+        PREDICTABLE: judged & separated,
+    }
+    return np.select(list(faults.values()), list(faults), "").astype(object)
+
+
+def offer_of_controls(fault: np.ndarray, source: int | None) -> str:
+    """A sentence on `controls_from`, if this source (or any, for None) has no controls."""
+    lacking = fault == ONLY_TREATED
+    if not (lacking.any() if source is None else lacking[source]):
+        return ""
+    return Message(
+        " To take its controls from another source, name it with {target} and that source with "
+        "{controls}.",
+        target=Argument("target"),
+        controls=Argument("controls_from"),
+    )
 
 
 def _clusters_are_separated(data: Dataset, groups: np.ndarray, source: int) -> bool:
@@ -150,13 +176,14 @@ def _report(data: Dataset, fault: np.ndarray) -> None:
         "known {propensity}.",
         propensity=Argument("propensity"),
     )
-    advice = remedy if predictable.any() else ""
+    advice, offer = remedy if predictable.any() else "", offer_of_controls(fault, data.target)
     if len(faulty) == len(fault):
-        template = "No source can compare the arms: {faults}.{remedy}"
-        raise DataError(template, faults=describe(faulty), remedy=advice)
+        template = "No source can compare the arms: {faults}.{remedy}{offer}"
+        raise DataError(template, faults=describe(faulty), remedy=advice, offer=offer)
     # A small site with one arm is routine, and the summary reports it.
     if len(serious := faulty[predictable[faulty] | (faulty == data.target)]):
-        template = "Left out, so that its effect is that of the other sources: {faults}.{remedy}"
-        warnings.warn(
-            OverlapWarning(template, faults=describe(serious), remedy=advice), stacklevel=5
+        template = (
+            "Left out, so that its effect is that of the other sources: {faults}.{remedy}{offer}"
         )
+        warning = OverlapWarning(template, faults=describe(serious), remedy=advice, offer=offer)
+        warnings.warn(warning, stacklevel=5)

@@ -43,7 +43,10 @@ def _source_by_source(setting: Setting, learner: BaseEstimator, sources: list[in
         # What `BalancedPropensity` needs; a learner that does not ask for these never sees them.
         balance = {"outcome": data.y[rows], "shared": data.X[rows]} if data.Z[source].size else {}
         X, treated = own_features(data, source), 1.0 * (data.arm[rows] > 0)
-        fitted[rows] = setting.cross_predict(learner, X, treated, setting.fold[rows], **balance)
+        weight = None if data.sample_weight is None else data.weight_in_source[rows]
+        fitted[rows] = setting.cross_predict(
+            learner, X, treated, setting.fold[rows], sample_weight=weight, **balance
+        )
 
     in_threads(fit_source, sources, setting.n_jobs)
     return fitted
@@ -60,11 +63,12 @@ def _calibrated(setting: Setting, propensity: np.ndarray) -> np.ndarray:
     if not judged.any():
         return propensity
     given, treated = logit(clip_propensity(data, propensity)), data.arm > 0
-    line = fit_logistic(given[judged, None], 1.0 * treated[judged], given[judged])
+    weight = data.weight_in_source[judged]
+    line = fit_logistic(given[judged, None], 1.0 * treated[judged], given[judged], weight)
     odds = given + line(given[:, None])
     odds += _level_step(setting, odds, data.source, judged)
     gain = np.logaddexp(0, -data.arm * given) - np.logaddexp(0, -data.arm * odds)
-    return expit(odds) if gain[judged].sum() > np.log(judged.sum()) else propensity
+    return expit(odds) if gain[judged] @ weight > np.log(judged.sum()) else propensity
 
 
 def _pooled(setting: Setting, sources: list[int]) -> np.ndarray:
@@ -72,14 +76,17 @@ def _pooled(setting: Setting, sources: list[int]) -> np.ndarray:
     data, fold, n_jobs = setting.data, setting.fold, setting.n_jobs
     # A source with one arm would teach the others that its kind of rows always get that arm.
     treated, train = 1.0 * (data.arm > 0), has_both_arms(data.source, data.arm)[data.source]
+    if data.controls is not None:  # Their source tells who is in the target, not who is treated.
+        train &= data.source != data.target
     if not train.any():
         return treated
-    overall, equal = treated[train].mean(), 1.0 * train
-    levels = shrunken_levels(treated - overall, equal, data.source, fold)
+    weight = data.weight_in_source * train
+    overall = np.average(treated[train], weights=weight[train])
+    levels = shrunken_levels(treated - overall, weight, data.source, fold)
     share = (overall + levels[data.source, fold]).clip(*propensity_limits(data))
     odds = logit(share)
     if len(data.labels) > 1:
-        odds = _log_odds(shared_features(data), treated, odds, fold, train, n_jobs)
+        odds = _log_odds(shared_features(data), treated, odds, fold, weight, n_jobs)
         # Shares that differ through X are now counted twice, which this step takes out.
         odds += _level_step(setting, odds, data.source, train)
     for codes in data.factors:
@@ -89,14 +96,16 @@ def _pooled(setting: Setting, sources: list[int]) -> np.ndarray:
     def fit_source(source: int, n_jobs: int) -> None:
         rows = data.source_rows[source]
         X = np.column_stack([own_features(data, source), odds[rows]])
-        own = _log_odds(X, treated[rows], odds[rows], fold[rows], train[rows], n_jobs)
+        own = _log_odds(X, treated[rows], odds[rows], fold[rows], weight[rows], n_jobs)
         candidates[2, rows] = expit(own)
 
     sources = [s for s in sources if train[data.source_rows[s][0]]]
     for_each_source(fit_source, data, fold, sources, n_jobs)
     shares = np.zeros((len(data.labels), len(candidates)))
     if sources:
-        shares[sources] = shares_by_source(source_errors(candidates, treated, equal, data, sources))
+        shares[sources] = shares_by_source(
+            source_errors(candidates, treated, weight, data, sources)
+        )
     return np.where(train, np.einsum("ij,ji->i", shares[data.source], candidates), treated)
 
 
@@ -105,12 +114,13 @@ def _log_odds(
     treated: np.ndarray,
     offset: np.ndarray,
     fold: np.ndarray,
-    train: np.ndarray,
+    weight: np.ndarray,
     n_jobs: int,
 ) -> np.ndarray:
     """The out-of-fold log odds of a logistic spline model that starts from `offset`."""
+    train = weight > 0
     fit = CrossFit.fit(
-        lambda rows: fit_log_odds(X[rows], treated[rows], offset[rows]),
+        lambda rows: fit_log_odds(X[rows], treated[rows], offset[rows], weight[rows]),
         fold,
         train,
         QUICK.rows(train.sum()),
@@ -126,7 +136,8 @@ def _level_step(
     """One Newton step towards a random effect on the log odds for each code, out of fold."""
     variance = (expit(odds) * expit(-odds)).clip(1e-6)
     working = ((setting.data.arm > 0) - expit(odds)) / variance
-    levels = shrunken_levels(working, variance * train, codes, setting.fold)
+    weight = variance * train * setting.data.weight_in_source
+    levels = shrunken_levels(working, weight, codes, setting.fold)
     return levels[codes, setting.fold].clip(-MAX_NEWTON_STEP, MAX_NEWTON_STEP)
 
 
@@ -138,7 +149,9 @@ def marginal_propensity(setting: Setting, propensity: np.ndarray) -> np.ndarray:
         rows = data.source_rows[source]
         # A known propensity may depend on strata that are not in X.
         beyond_x = data.Z[source].size or not np.isnan(data.known_propensity[rows]).all()
-        if beyond_x and np.ptp(propensity[rows]):
+        if data.external[rows].any():  # Their weights already bring both arms to the target.
+            marginal[rows] = 0.5
+        elif beyond_x and np.ptp(propensity[rows]):
             some = rows[spread(len(rows), QUICK.rows(len(rows)))]
             offset = logit(propensity[rows].mean())
             model = fit_log_odds(data.X[some], propensity[some], np.full(len(some), offset))

@@ -5,7 +5,7 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator
 
 from wmdl.crossfit import Setting
-from wmdl.data.thinning import spread
+from wmdl.data.thinning import representative, spread
 from wmdl.learners.ridge import fit_logistic, moments
 from wmdl.parallel import in_threads
 from wmdl.weights import transfer_term
@@ -22,7 +22,8 @@ def fit_transfer(setting: Setting, learner: BaseEstimator | None) -> np.ndarray:
         n_folds = setting.fold.max() + 1
         target, target_fold = data.X_target, np.arange(len(data.X_target)) % n_folds
     else:
-        rows = slice(None) if data.target is None else data.source_rows[data.target]
+        rows = np.arange(len(data.y)) if data.target is None else data.source_rows[data.target]
+        rows = rows[representative(data.population_weight[rows], (~data.external[rows]).sum())]
         target, target_fold = data.X[rows], setting.fold[rows]
     some, ratio = spread(len(target), MAX_ROWS), np.ones(len(setting.fold))
     target, target_fold = target[some], target_fold[some]

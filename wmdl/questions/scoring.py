@@ -5,10 +5,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from wmdl.data.inputs import ESTIMAND_PARAMETERS
 from wmdl.inference.population import own_population
 from wmdl.questions.base import Fitted
 
-_SCORE_METADATA = ("treatment", "source", "Z", "propensity", "groups")
+_SCORE_METADATA = ("treatment", "source", "Z", "propensity", "groups", "sample_weight", "event")
 _FIT_METADATA = (*_SCORE_METADATA, "X_target", "main_effect", "source_weight")
 _NO_SCORE = "WMDL cannot score these rows"
 
@@ -18,14 +19,9 @@ class ScoreMixin(Fitted):
 
     # With metadata routing on, whatever is passed to a search reaches fit and score unasked.
     __metadata_request__fit: ClassVar = dict.fromkeys(_FIT_METADATA, True)
-    # Pipeline.score always routes sample_weight, even when None; weights themselves are refused.
-    __metadata_request__score: ClassVar = {
-        **dict.fromkeys(_SCORE_METADATA, True),
-        "sample_weight": None,
-    }
+    __metadata_request__score: ClassVar = dict.fromkeys(_SCORE_METADATA, True)
 
-    treated: Any
-    control: Any
+    _parameters_at_fit: dict[str, Any]
 
     def score(
         self,
@@ -37,6 +33,8 @@ class ScoreMixin(Fitted):
         Z: Any = None,
         propensity: Any = None,
         groups: Any = None,
+        sample_weight: Any = None,
+        event: Any = None,
     ) -> float:
         """Estimate on new rows how far the CATE's squared error is below that of a constant effect.
 
@@ -46,7 +44,7 @@ class ScoreMixin(Fitted):
 
         Parameters
         ----------
-        X, y, treatment, source, Z, propensity, groups
+        X, y, treatment, source, Z, propensity, groups, sample_weight, event
             As in `fit`, for rows that `fit` has not seen.
 
         Returns
@@ -54,24 +52,28 @@ class ScoreMixin(Fitted):
         float
             In squared units of the outcome.
         """
-        data = self._fitted().data
+        self._fitted()
         if treatment is None:
             raise _no_score(
                 "it needs treatment=. GridSearchCV and cross_val_score pass that on only after "
                 "sklearn.set_config(enable_metadata_routing=True)."
             )
         model: Any = self
-        target = None if data.target is None else data.labels[data.target]
-        arms = {"treated": self.treated, "control": self.control}
-        reference = type(model)(target, **arms, fusion="homogeneous", random_state=0)
+        estimand = {name: self._parameters_at_fit[name] for name in ESTIMAND_PARAMETERS}
+        reference = type(model)(**estimand, fusion="homogeneous", random_state=0)
         metadata = {"source": source, "Z": Z, "propensity": propensity, "groups": groups}
+        metadata |= {"sample_weight": sample_weight, "event": event}
         try:
             scores = reference.fit(X, y, treatment=treatment, **metadata)._scores
-            rows = own_population(scores, scores.data.target).rows
+            population = own_population(scores, scores.data.target)
+            rows, weight = population.rows, population.weights
             truth, predicted = scores.value[rows], model.predict(X)[scores.data.kept][rows]
         except ValueError as error:
             raise _no_score(str(error)) from error
-        return float(truth.var() - np.mean((truth - predicted) ** 2))
+        constant = np.average(truth, weights=weight)
+        # This is (truth - constant) ** 2 - (truth - predicted) ** 2.
+        gain = (predicted - constant) * (2 * truth - predicted - constant)
+        return float(np.average(gain, weights=weight))
 
 
 def _no_score(reason: str) -> ValueError:

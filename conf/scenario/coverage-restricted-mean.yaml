@@ -1,0 +1,2 @@
+base: coverage-survival
+measure: restricted_mean

@@ -1,0 +1,2 @@
+base: coverage-external
+treated_share: 1.0
