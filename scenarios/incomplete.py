@@ -51,9 +51,9 @@ class Survey(Coverage):
         chance = 0.2 + expit(2 * data.X[:, 0]) + 0.5 * data.treatment * (data.y > 0.5)
         chance *= n / chance.sum()
         drawn = rng.random(len(chance)) < chance
-        columns = (values[drawn] for values in (data.X, data.y, data.treatment, data.source))
+        X, y, arm, source = (v[drawn] for v in (data.X, data.y, data.treatment, data.source))
         return Sample(
-            Data(*columns, sample_weight=1 / chance[drawn]),
+            Data(X, y, arm, source, sample_weight=1 / chance[drawn]),
             everyone.X_test,
             replace(
                 truth, main_effect=truth.main_effect[drawn], propensity=truth.propensity[drawn]

@@ -32,7 +32,9 @@ class ExternalControls:
 
     label: Any  # of that source
     rows: np.ndarray  # True for them
-    weight: np.ndarray  # in the joined source, what takes the place of 1 / p_A
+    propensity: np.ndarray  # in the joined source, the chance of treatment within the target
+    membership: np.ndarray  # there, the chance that a row like this one is the target's own
+    weight: np.ndarray  # there, what takes the place of 1 / p_A
     own_share: np.ndarray  # there, the share of the controls like this row that are the target's
     matched: np.ndarray  # False where rows like this one are not seen in both arms
     learning_weight: np.ndarray  # in the outcome model
@@ -88,12 +90,16 @@ class Dataset:
         return np.zeros(len(self.y), dtype=bool) if self.controls is None else self.controls.rows
 
     @cached_property
+    def survey_weight(self) -> np.ndarray:
+        """`sample_weight` with mean 1, or ones."""
+        if self.sample_weight is None:
+            return np.ones(len(self.y))
+        return self.sample_weight / self.sample_weight.mean()
+
+    @cached_property
     def population_weight(self) -> np.ndarray:
         """How many units of the population each row stands for, up to a common factor."""
-        weight = np.where(self.external, VANISHING_WEIGHT, 1.0)
-        if self.sample_weight is None:
-            return weight
-        return weight * self.sample_weight / self.sample_weight.mean()
+        return self.survey_weight * np.where(self.external, VANISHING_WEIGHT, 1)
 
     @cached_property
     def weight_in_source(self) -> np.ndarray:

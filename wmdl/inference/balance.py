@@ -60,7 +60,7 @@ def balance(scores: Scores, source: Any, among: str | None, trim: bool) -> Balan
     arms = _differences(
         covariates_at(data, rows),
         1 * (data.arm[rows] > 0),
-        data.population_weight[rows],
+        data.survey_weight[rows],
         outcome_weights(population, average),
     )
     target = None if population.evidence is None else _against_target(population, average)
@@ -76,7 +76,7 @@ def _by_source(population: Population) -> pd.DataFrame:
     table = _differences(
         covariates_at(data, rows),
         (2 * data.source + (data.arm > 0))[rows],
-        data.population_weight[rows],
+        data.survey_weight[rows],
         (data.population_weight * nuisances.row_weight() * counted)[rows],
     )
     labels = data.labels[table.index.levels[0]]

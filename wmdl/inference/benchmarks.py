@@ -27,7 +27,7 @@ def strengths_if_hidden(
 ) -> pd.DataFrame:
     """Each covariate's two shares, in rows with these shares of the population and weights."""
     data, size = scores.data, np.abs(representer)
-    unexplained = share @ scores.residual[rows] ** 2
+    unexplained = share @ scores.recorded_residual[rows] ** 2
     arms = [np.flatnonzero(data.arm[rows] == sign) for sign in (1, -1)]
     samples = [arm[spread(len(arm), ROWS_OF_AN_ARM)] for arm in arms]
     some, share = np.concatenate(samples), share.copy()

@@ -16,6 +16,7 @@ from wmdl.inference.support import check_request
 def calibration(scores: Scores, bins: int, source: Any, level: float, trim: bool) -> Calibration:
     check_request(scores, level)
     check_bins(bins)
+    scores = scores.as_one_study()
     tested = forecasts(scores, source, trim)
     population, note = tested.population, tested.population.vet()
     above, through, size = tested.ranks()

@@ -25,6 +25,7 @@ ASSUMPTIONS = {
         "the same covariates have the same effect as in the target."
     ),
 }
+EXTERNAL = "The external controls must also fare as the target's would, at equal covariates."
 NOT_POOLED = "Pooling does not narrow the interval, so the target's own rows are used."
 
 
@@ -40,7 +41,7 @@ def compare_fusion(
     check_request(scores, level)
     check_among(among)
     target = _target(scores, source)
-    label, size = scores.data.labels[target], len(scores.data.source_rows[target])
+    label, size = scores.data.labels[target], scores.arm_counts[target].sum()
 
     def row(fitted: Scores) -> dict[str, Any]:
         population = choose_population(fitted, label, trim, among)
@@ -70,13 +71,16 @@ def compare_fusion(
     table["borrowed_share"] = table["borrowed_share"].fillna(0 * table["estimate"].abs())
     width = table["ci_upper"] - table["ci_lower"]
     table.insert(6, "effective_rows_gained", table["n"][0] * ((width[0] / width) ** 2 - 1))
-    table.insert(table.shape[1] - 1, "assumption", list(ASSUMPTIONS.values()))
+    assumptions = list(ASSUMPTIONS.values())
+    if scores.data.external[scores.data.source_rows[target]].any():
+        assumptions[1:] = [sentences(text, EXTERNAL) for text in assumptions[1:]]
+    table.insert(table.shape[1] - 1, "assumption", assumptions)
     return table.set_axis(pd.Index(list(ASSUMPTIONS), name="borrowing"))
 
 
 def _target(scores: Scores, source: Any) -> int:
     data = scores.data
-    if len(data.labels) == 1:
+    if len(data.labels) == 1 and data.controls is None:
         raise NotEstimableError("There is only one source, so nothing is borrowed.")
     target = data.target if source is None else find_source(data.labels, source)
     if target is None:

@@ -6,10 +6,11 @@ import numpy as np
 
 from wmdl.data.labels import shown
 from wmdl.exceptions import Argument, NotEstimableError
+from wmdl.inference.fallback import MIN_VARIANCE_KEPT
 from wmdl.inference.population import Population
 from wmdl.inference.regression import regress
 from wmdl.inference.results import Effect, show_p
-from wmdl.inference.scores import MIN_VARIANCE_KEPT, Scores
+from wmdl.inference.scores import Scores
 from wmdl.inference.support import check_request
 from wmdl.nuisance.adjustment import Adjustment
 from wmdl.parallel import one_blas_thread
@@ -26,16 +27,15 @@ def check_controls(scores: Scores, level: float) -> Effect:
         raise NotEstimableError(template, controls=Argument("controls_from"))
     both = (data.source == data.target) & (data.arm < 0)
     own, rows = both & ~controls.rows, np.flatnonzero(both)
-    for kind, members in (("controls of its own", own), ("external controls", controls.rows)):
+    for name, members in (("controls in the target", own), ("external controls", controls.rows)):
         if len(np.unique(scores.clusters(np.flatnonzero(members & data.known)))) < 2:
             raise NotEstimableError(
-                "The check needs two independent {kind} in the target, each with an outcome.",
-                kind=kind,
+                "The check needs two independent {kind}, each with an outcome.",
+                kind=name,
             )
     # Both kinds are weighted to the part of the target for which the external controls speak.
     share = np.where(own, controls.own_share, 0.5)
-    weight = both * controls.weight * (1 - share) / share
-    weight *= 1 if data.sample_weight is None else data.sample_weight / data.sample_weight.mean()
+    weight = both * data.survey_weight * controls.weight * (1 - share) / share
     kind = np.where(controls.rows, 1.0, -1.0)
     with one_blas_thread():
         adjustment = Adjustment.fit(replace(data.fenced, arm=kind), weight)

@@ -71,10 +71,12 @@ def _enough_knots(population: Population, values: np.ndarray) -> int:
     most = int(np.clip(len(own) // (2 * ROWS_PER_TERM), 2, MAX_KNOTS))
     some = spread(len(rows), SEARCH_ROWS)
     own, values = own[spread(len(own), SEARCH_ROWS)], values[some]
-    scores = population.scores.value[rows[some]]
+    study = population.scores.as_one_study()
+    root = np.sqrt(study.data.weight_in_source[rows[some]])
+    scores = root * study.value[rows[some]]
 
     def penalised_error(knots: int) -> float:
-        basis = _natural_spline(values, _knots(own, knots))
+        basis = root[:, None] * _natural_spline(values, _knots(own, knots))
         residual = scores - basis @ np.linalg.lstsq(basis.T @ basis, scores @ basis)[0]
         return residual @ residual * np.exp(KNOT_COST * knots / len(scores))
 

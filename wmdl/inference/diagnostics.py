@@ -33,7 +33,7 @@ def diagnostics(scores: Scores) -> pd.DataFrame:
         effective_rows=np.nan_to_num(_ratio(total(weights) ** 2, total(weights**2))),
         weight_share=total(weights) / weights.sum(),
         borrowing=scores.borrowing,
-        outcome_r2=1 - _ratio(total(known * (scores.residual + (y - data.y)) ** 2), spread),
+        outcome_r2=1 - _ratio(total(scores.recorded_residual**2), spread),
         propensity_auc=auc_by_source(nuisances.propensity, data.arm, data.source),
     )
     table["note"] = [_note(scores, s, share) for s, share in enumerate(table["weight_share"])]

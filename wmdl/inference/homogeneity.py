@@ -55,6 +55,7 @@ class Contrasts:
 
 def homogeneity_test(scores: Scores, alpha: float) -> HomogeneityTest:
     check_request(scores, alpha, "alpha")
+    scores = scores.as_one_study()
     labels = scores.data.labels.rename("source")
     table = np.full((len(labels), len(COLUMNS)), np.nan)
     p_value = level_p = shape_p = np.nan

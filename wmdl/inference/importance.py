@@ -59,6 +59,7 @@ class _Evidence:
     @classmethod
     def gather(cls, scores: Scores, columns: Any, source: Any, trim: bool) -> Self:
         check_held_out(scores)
+        scores = scores.as_one_study()
         population = _tested_population(scores, source, trim)
         columns = scores.data.frame.columns if columns is None else columns
         columns = [columns] if np.ndim(columns) == 0 else list(columns)

@@ -193,9 +193,10 @@ class Population:
     def sampling(self, factor: np.ndarray | float = 1.0) -> Sampling:
         """The weights of `scored_rows`, and the noise of their scores when times `factor`."""
         scores, data, rows = self.scores, self.scores.data, self.scored_rows
-        noise = np.abs(factor) * scores.nuisances.row_weight()[rows] * data.outcome_weight[rows]
+        noise = np.abs(factor) * scores.nuisances.row_weight()[rows]
         weight = self.weights if self.evidence is None else data.weight_in_source[rows]
         sampling = Sampling(scores.clusters(rows), noise, scores.error_scale[rows], weight=weight)
+        sampling = replace(sampling, outcome_weight=data.outcome_weight[rows])
         if not data.binary:
             return sampling
         low, high = data.outcome_range

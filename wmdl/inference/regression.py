@@ -27,6 +27,7 @@ class Sampling:
     treated: np.ndarray | None = None  # this and `event` are given for a two-valued outcome
     event: np.ndarray | None = None
     weight: np.ndarray | float = 1.0  # how many units of the population each row stands for
+    outcome_weight: np.ndarray | float = 1.0  # multiplies the noise; 0 if the outcome is unknown
 
 
 @dataclass(frozen=True)
@@ -153,7 +154,10 @@ def regress(
 
     units, unit = np.unique(sampling.clusters, return_inverse=True)
     adjusted, blind = _adjust_clusters(basis, unit)
-    errors, noise = sum_by(unit, adjusted, residual), root * sampling.noise
+    errors, noise = (
+        sum_by(unit, adjusted, residual),
+        root * sampling.noise * sampling.outcome_weight,
+    )
     part = Influence(sampling, units, unit, root, noise, basis, adjusted, blind, errors, whiten)
     return LinearFit(coef, (part,))
 

@@ -65,7 +65,8 @@ def _check_clear_of(population: Population, limit: int, reached: np.ndarray) -> 
     """Refuse if an arm's mean has reached the limit, or all of the arm's outcomes are at it."""
     data, rows = population.scores.data, population.scored_rows
     for (arm, sign), at_limit in zip(ARMS.items(), reached, strict=True):
-        if at_limit or (data.y[rows[data.arm[rows] == sign]] == limit).all():
+        seen = data.recorded[rows[(data.arm[rows] == sign) & data.known[rows]]]
+        if at_limit or (seen == limit).all():
             raise NotEstimableError(
                 "The {arm} mean in {population} may be {limit}{beyond}, so the ratio has no "
                 "interval on the log scale. {difference} has one.",

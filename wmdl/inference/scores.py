@@ -1,7 +1,7 @@
 """The doubly robust scores, with all that inference needs to know about their rows."""
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -66,6 +66,13 @@ class Scores:
         return outcome_residual(data.arm, data.y, self.nuisances.main_effect, self.own_effect)
 
     @cached_property
+    def recorded_residual(self) -> np.ndarray:
+        """The same where the outcome is known, scaled so that its mean square is everyone's."""
+        data = self.data
+        residual = np.nan_to_num(self.residual + (data.recorded - data.y))
+        return residual * np.sqrt(data.outcome_weight)
+
+    @cached_property
     def value(self) -> np.ndarray:
         """Scores whose mean given X and the source is that source's CATE; NaN if unusable.
 
@@ -108,7 +115,7 @@ class Scores:
             residual = adjustment.residual(self.residual + adjusted * nuisances.level - wild)
             y = self.residual + nuisances.main_effect - wild  # with the effect taken out
             residual = mix_adjusted(data, adjustment, arm, residual, y)
-            residual = mix_randomised(data.fenced, nuisances.row_weight() * ~adjusted, residual, y)
+            residual = mix_randomised(data.fenced, weight * ~adjusted, residual, y)
             return _Left(arm, residual + wild, adjustment.variance_kept(arm, data.groups))
 
     def _normalised(self, weight: np.ndarray, arm: np.ndarray) -> np.ndarray:
@@ -147,6 +154,23 @@ class Scores:
         other = copy(self)
         vars(other).update({"value": self.value, "error_scale": self.error_scale} | values)
         return other
+
+    def as_one_study(self) -> Self:
+        """Scores in which external controls have an ordinary weight and size.
+
+        Their usual vanishing weight suits sums, but not squares or ranks. Here every row of the
+        joined source counts by its chance of being the target's, which gives the same population.
+        """
+        data, nuisances = self.data, self.nuisances
+        if data.controls is None:
+            return self
+        factor = np.where(data.source == data.target, data.controls.membership, 1)
+        factor *= data.survey_weight / data.population_weight
+        return self.with_values(
+            data=replace(data, sample_weight=data.survey_weight * factor),
+            nuisances=replace(nuisances, own_propensity=nuisances.own_propensity * factor),
+            value=self.own_effect + (self.value - self.own_effect) / factor,
+        )
 
     def clusters(self, rows: np.ndarray) -> np.ndarray:
         """The independent unit that each of `rows` belongs to."""

@@ -159,9 +159,9 @@ def sensitivity(
     average, rows = population.mean(), population.scored_rows
     weight = outcome_weights(population, average)
     exposed, note = _open_to_confounding(population, weight)
-    share = scores.data.population_weight[rows][exposed]
+    share = scores.data.survey_weight[rows][exposed]
     rows, share = rows[exposed], share / share.sum()
-    representer, residual = weight[exposed] / share, scores.residual[rows]
+    representer, residual = weight[exposed] / share, scores.recorded_residual[rows]
 
     squares = np.array([representer, residual]) ** 2
     moments = squares @ share
@@ -180,7 +180,10 @@ def sensitivity(
 def _open_to_confounding(population: Population, weight: np.ndarray) -> tuple[np.ndarray, str]:
     """Those of `scored_rows` that a hidden confounder is taken to act on, and why not the rest."""
     counted = weight != 0
-    exposed = counted & np.isnan(population.scores.data.known_propensity[population.scored_rows])
+    data = population.scores.data
+    # Nobody was randomised between a trial and the source of its external controls.
+    unknown = np.isnan(data.known_propensity) | np.isin(data.source, data.source[data.external])
+    exposed = counted & unknown[population.scored_rows]
     if not exposed.any():
         return counted, ALL_RANDOMISED
     if exposed.sum() == counted.sum():

@@ -17,6 +17,7 @@ FRACTIONS = np.arange(1, 21) / 20
 
 def targeting_curve(scores: Scores, source: Any, level: float, trim: bool) -> Targeting:
     check_request(scores, level)
+    scores = scores.as_one_study()
     tested = forecasts(scores, source, trim)
     population, note = tested.population, tested.population.vet()
     above, through, size = tested.ranks(scores.benefit_sign)

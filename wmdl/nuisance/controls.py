@@ -57,13 +57,14 @@ def join_controls(setting: Setting, label: Any, learner: BaseEstimator | None) -
     controls = ExternalControls(
         label=apart.labels[origin],
         rows=external,
+        propensity=propensity,
+        membership=member,
         weight=weight,
         own_share=own_share,
         matched=matched | ~(own | external),
         learning_weight=_learning_weight(apart, external, weight),
     )
-    # The later steps take the target's propensity as known.
-    known = np.where(own | external, propensity, apart.known_propensity)
+    known = np.where(external, np.nan, apart.known_propensity)
     return replace(setting, data=replace(data, known_propensity=known, controls=controls))
 
 

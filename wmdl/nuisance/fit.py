@@ -1,6 +1,7 @@
 """Step 1 of Algorithm 1: cross-fit the propensity, the outcome and the information term."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -25,6 +26,7 @@ def fit_nuisances(
     progress: Callable[[], object],
 ) -> Nuisances:
     """Fit the nuisances. `delta` is an earlier estimate of the effect, to take out of Y."""
+    setting = _with_joined_propensity(setting)
     data = setting.data
     repeats = setting.repeats()
     raw = _mean([fit_propensity(split, propensity_learner) for split in repeats])
@@ -66,6 +68,15 @@ def fit_nuisances(
         could_be_control=overlap.could_be_control,
         adjusted=_need_adjustment(data, propensity_learner, outcome_learner),
     )
+
+
+def _with_joined_propensity(setting: Setting) -> Setting:
+    """A target with external controls had its propensity learnt before they joined it."""
+    data = setting.data
+    if data.controls is None:
+        return setting
+    known = np.where(data.source == data.target, data.controls.propensity, data.known_propensity)
+    return replace(setting, data=replace(data, known_propensity=known))
 
 
 def _mean(repeats: Sequence[np.ndarray]) -> np.ndarray:

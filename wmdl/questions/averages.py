@@ -245,23 +245,27 @@ class AverageQuestions(Fitted):
         model: Any = self
         data, parameters = self._scores.data, model._parameters_at_fit
         rows, seed = data.source_rows[source], parameters["random_state"]
+        own, times = ~data.external[rows], data.follow_up
+        rows = rows[own]
         alone = type(model)(**parameters).set_params(
             target=None,
             fusion="auto",
             treated=None,
             control=None,
+            controls_from=None,
             verbose=False,
             random_state=seed if isinstance(seed, Integral) else model._setting.seed,
         )
         optional = {"groups": data.groups, "sample_weight": data.sample_weight}
+        optional["event"] = times.event if times else None
         # The first fit has warned of these rows already.
         with warnings.catch_warnings(action="ignore", category=DataWarning):
             alone.fit(
                 data.frame.iloc[rows],
-                data.y[rows],
+                (times.time if times else data.recorded)[rows],
                 treatment=data.arm[rows],
                 source=np.asarray(data.labels)[data.source[rows]],
-                Z=data.Z[source] if data.Z[source].size else None,
+                Z=data.Z[source][own] if data.Z[source].size else None,
                 propensity=data.known_propensity[rows],
                 **{name: values[rows] for name, values in optional.items() if values is not None},
             )

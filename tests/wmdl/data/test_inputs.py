@@ -62,7 +62,7 @@ def test_two_of_three_arms():
         ({"treated": 1, "control": True}, "both name"),
         ({"treatment": [1] * 6}, "needs two arms"),
         ({"treatment": "arm"}, "one value a row, but is 'arm'"),
-        ({"y": [0, np.nan, 2, None, 4, 5]}, "y is missing in 2 of 6 rows"),
+        ({"y": [np.nan] * 6}, "'y' is missing in every row"),
         ({"treatment": pd.array([1, 0, None, 0, 1, 1])}, "treatment is missing in 1 of 6 rows"),
         ({"source": ["a", "", None, " ", "b", "b"]}, "source is missing in 3 of 6 rows"),
         ({"groups": [1, 1, 2, 2, 3, np.nan]}, "groups is missing in 1 of 6 rows"),

@@ -159,8 +159,9 @@ def test_score_at_the_end_of_a_pipeline(trial):
     with sklearn.config_context(enable_metadata_routing=True):
         found = pipeline.fit(X, table.y, **metadata).score(X, table.y, **metadata)
         assert found == model.score(pipeline[0].transform(X), table.y, **metadata)
-        with pytest.raises(ValueError, match="sample_weight"):
-            pipeline.score(X, table.y, sample_weight=np.ones(600), **metadata)
+        metadata["sample_weight"] = table.dose
+        weighted = model.score(pipeline[0].transform(X), table.y, **metadata)
+        assert pipeline.score(X, table.y, **metadata) == weighted != found
 
 
 def test_the_targeting_curve_counts_rows_by_their_survey_weights(known_scores):
