@@ -5,6 +5,7 @@ defaults:
   - _self_
 
 name: tuning
+replicates: 1
 grid:
   - &block {scenario: random, fusion: heterogeneous, stream: 1, n: 300, problem: [0, 1, 2, 3, 4]}
   - {<<: *block, n: 600, problem: [5, 6, 7, 8, 9, 10, 11, 12, 13]}

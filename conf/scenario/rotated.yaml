@@ -1,0 +1,1 @@
+_target_: wmdl_study.scenarios.rotated.Rotated
