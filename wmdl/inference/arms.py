@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from wmdl.algorithm import of_own_arm
 from wmdl.exceptions import Argument, Message
 from wmdl.inference.population import Population
 from wmdl.inference.regression import LinearFit, regress
-from wmdl.inference.scores import Scores
 
 TRANSPORTED = Message(
     "The arms' means assume that at equal covariates the outcomes in {target}, and not only the "
@@ -29,20 +29,15 @@ def fit_arms(population: Population) -> LinearFit:
     else:
         fit = _pooled_means(population)
     # Noise can carry a rare risk below zero. Moving both means back keeps their difference.
-    low, high = outcome_limits(population.scores)
+    low, high = population.scores.data.outcome_range
     shift = max(low - fit.coef.min(), 0) + min(high - fit.coef.max(), 0)
     return replace(fit, coef=(fit.coef + shift).clip(low, high))
-
-
-def outcome_limits(scores: Scores) -> tuple[float, float]:
-    """The least and the greatest mean that an arm can have."""
-    return scores.data.outcome_range
 
 
 def arm_intervals(population: Population, level: float) -> dict[str, np.ndarray]:
     """Student intervals for the two means, or Wilson's for an outcome with two values."""
     table = fit_arms(population).intervals(level)
-    low, high = outcome_limits(population.scores)
+    low, high = population.scores.data.outcome_range
     mean, error = table["estimate"], table["std_error"]
     limits = np.array([table["ci_lower"], table["ci_upper"]])
     if population.scores.data.binary:
@@ -68,7 +63,9 @@ def _scored_mean(population: Population, treated: int) -> LinearFit:
     """One arm's mean, from scores for it that take the place of those for the effect."""
     scores, data = population.scores, population.scores.data
     predicted = data.y + (treated - (data.arm > 0)) * scores.own_effect
-    chance = population.arm > 0 if population.arm else scores.nuisances.propensity
+    # The chance of treatment is read off each row's own weight, so the other arm's noise cancels.
+    own = scores.nuisances.own_propensity
+    chance = population.arm > 0 if population.arm else of_own_arm(data.arm, own, 1 - own)
     half, external = treated - 0.5, scores.external_effect
     for_arm = scores.with_values(
         value=predicted + (treated - chance) * (scores.value - scores.own_effect),
@@ -77,7 +74,7 @@ def _scored_mean(population: Population, treated: int) -> LinearFit:
         external_effect=None if external is None else half * external,
     )
     fit = replace(population, scores=for_arm).mean()
-    # The other arm's noise cancels, so it has no say in the degrees of freedom or unseen events.
+    # So that arm has no say in the degrees of freedom or unseen events.
     in_arm = (data.arm[population.scored_rows] > 0) == treated
     *others, scored = fit.parts
     return replace(fit, parts=(*others, replace(scored, noise=scored.noise * in_arm)))
@@ -91,7 +88,7 @@ def _pooled_means(population: Population) -> LinearFit:
     on_treated = population.in_arm("treated").mean() if np.ptp(1 * treated) else effect
     sampling = replace(
         replace(population, evidence=None).sampling(),
-        noise=np.ptp(outcome_limits(population.scores)),
+        noise=np.ptp(population.scores.data.outcome_range),
         error_scale=1.0,
         treated=np.ones(len(rows), dtype=bool),  # Both arms make one mean.
     )

@@ -110,8 +110,9 @@ def _population(
         population.check()
     except NotEstimableError as error:
         own = among is None and population.evidence is None
-        for arm in ARMS if own else ():
-            if population.in_arm(arm).estimable():
+        present = scores.data.arm[population.rows[population.members]] if own else ()
+        for arm, sign in ARMS.items():
+            if sign in present and population.in_arm(arm).estimable():
                 raise NotEstimableError(
                     "{reason} {among} estimates the effect on the {arm} rows, which have overlap.",
                     reason=error.message,
@@ -133,12 +134,11 @@ def _clusters_alike(scores: Scores, source: Any) -> Scores:
     if source is None and data.target_frame is not None:
         target = Argument("X_target")
         raise NotEstimableError("{per} needs clusters; {target} has none.", per=per, target=target)
-    if data.sample_weight is not None:
+    if data.sample_weight is not None or data.controls is not None:
         raise NotEstimableError(
-            "{per} cannot be used with {weight}, which does not say how many clusters each "
-            "cluster stands for.",
+            "{per} cannot be used with {other}, whose weights stand for rows and not for clusters.",
             per=per,
-            weight=Argument("sample_weight"),
+            other=Argument("controls_from" if data.controls else "sample_weight"),
         )
     # In one source's effect, a cluster is only those of its rows that lie in the source.
     of_one_source = source is not None or data.target is not None

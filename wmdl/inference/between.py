@@ -150,7 +150,7 @@ def between_sources(scores: Scores, level: float) -> BetweenSources:
             population.check()
         except NotEstimableError:
             continue
-        fits[source], size = population.mean(), size + len(population.rows)
+        fits[source], size = population.mean(), size + int(population.members.sum())
     if len(fits) < MIN_SOURCES:
         raise NotEstimableError(
             "The spread between sources needs {needed} sources with an estimate of their own; "

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from wmdl.arrays import mean_by
 from wmdl.data.inputs import find_source
 from wmdl.exceptions import Argument, DataError, NotEstimableError
 from wmdl.inference.averages import check_among, results_table
 from wmdl.inference.population import Population, choose_population
 from wmdl.inference.scores import Scores
-from wmdl.inference.support import check_request, sentences
+from wmdl.inference.support import check_request, incomplete_note, sentences
 
 ASSUMPTIONS = {
     "target_alone": "In the target, treatment is as good as random given the covariates.",
@@ -26,7 +27,7 @@ ASSUMPTIONS = {
     ),
 }
 EXTERNAL = "The external controls must also fare as the target's would, at equal covariates."
-NOT_POOLED = "Pooling does not narrow the interval, so the target's own rows are used."
+NOT_POOLED = "Pooling does not narrow the interval, so this row is the same as the one above."
 
 
 def compare_fusion(
@@ -43,39 +44,52 @@ def compare_fusion(
     target = _target(scores, source)
     label, size = scores.data.labels[target], scores.arm_counts[target].sum()
 
-    def row(fitted: Scores) -> dict[str, Any]:
-        population = choose_population(fitted, label, trim, among)
-        note = sentences(population.left_out, population.check())
-        fit = population.mean()
-        effect = population.effect(fit, level, note)
-        if population.evidence is None:
-            return vars(effect) | {"note": sentences(note, NOT_POOLED if fitted.pooled else "")}
-        share = _biased(population, target).mean().coef[0] - effect.estimate
-        nearest = min(effect.ci_lower, effect.ci_upper, key=abs)
-        bias = nearest / share if share > 0 else np.inf
-        return vars(effect) | {"borrowed_share": share, "bias_to_overturn": bias}
-
     def alone() -> dict[str, Any]:
         try:
-            return row(fit_alone(target))
+            return _row(choose_population(fit_alone(target), label, trim, among), level, target=0)
         except DataError as error:
             template = "The target cannot be analysed alone. {reason}"
             raise NotEstimableError(template, reason=error.message) from error
 
-    ways = (
-        alone,
-        lambda: row(scores.with_values(fusion="auto")),
-        lambda: row(scores.with_values(fusion="homogeneous")),
-    )
+    def fused(fusion: str) -> dict[str, Any]:
+        fitted = scores.with_values(fusion=fusion)
+        if fitted.pooled and len(scores.data.labels) == 1:
+            raise NotEstimableError("There is no other source with both arms to pool.")
+        return _row(choose_population(fitted, label, trim, among), level, target)
+
+    ways = alone, partial(fused, "auto"), partial(fused, "homogeneous")
     table = results_table([(way, size) for way in ways], ["borrowed_share", "bias_to_overturn"])
-    table["borrowed_share"] = table["borrowed_share"].fillna(0 * table["estimate"].abs())
     width = table["ci_upper"] - table["ci_lower"]
-    table.insert(6, "effective_rows_gained", table["n"][0] * ((width[0] / width) ** 2 - 1))
+    gained = table["n"][0] * ((width[0] / width) ** 2 - 1)
     assumptions = list(ASSUMPTIONS.values())
     if scores.data.external[scores.data.source_rows[target]].any():
-        assumptions[1:] = [sentences(text, EXTERNAL) for text in assumptions[1:]]
-    table.insert(table.shape[1] - 1, "assumption", assumptions)
+        assumptions[1:] = [f"{ASSUMPTIONS[way]} {EXTERNAL}" for way in ("target_alone", "pooled")]
+    table.insert(table.columns.get_loc("borrowed_share"), "effective_rows_gained", gained)
+    table.insert(table.columns.get_loc("note"), "assumption", assumptions)
     return table.set_axis(pd.Index(list(ASSUMPTIONS), name="borrowing"))
+
+
+def _row(population: Population, level: float, target: int) -> dict[str, Any]:
+    """The effect, and how it moves if all that is borrowed overstates the effect by 1."""
+    scores, data = population.scores, population.scores.data
+    note = sentences(
+        NOT_POOLED if scores.pooled and population.evidence is None else "",
+        population.left_out,
+        population.check(),
+        incomplete_note(scores, population.scored_rows),
+    )
+    effect, bias = population.effect(population.mean(), level, note), 1.0 * (data.source != target)
+    if data.controls is not None:
+        # External controls overstate it by faring worse, and count by their share of the controls.
+        weight = scores.nuisances.row_weight() * (data.arm < 0)
+        total = mean_by(data.source, weight, data.population_weight)[data.source]
+        bias[data.external] += weight[data.external] / total[data.external]
+    if not bias[population.scored_rows].any():
+        return vars(effect) | {"borrowed_share": 0.0}
+    biased = replace(population, scores=scores.with_values(value=scores.value + bias))
+    share = biased.mean().coef[0] - effect.estimate
+    nearest = min(effect.ci_lower, effect.ci_upper, key=abs)
+    return vars(effect) | {"borrowed_share": share, "bias_to_overturn": nearest / share}
 
 
 def _target(scores: Scores, source: Any) -> int:
@@ -89,10 +103,3 @@ def _target(scores: Scores, source: Any) -> int:
             target=Argument("target", in_python="source= or target="),
         )
     return target
-
-
-def _biased(population: Population, target: int) -> Population:
-    """The population if every other source overstated the effect by 1."""
-    scores = population.scores
-    value = scores.value + (scores.data.source != target)
-    return replace(population, scores=scores.with_values(value=value))

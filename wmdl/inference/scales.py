@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from wmdl.exceptions import Argument, NotEstimableError
-from wmdl.inference.arms import TRANSPORTED, fit_arms, outcome_limits
+from wmdl.inference.arms import TRANSPORTED, fit_arms
 from wmdl.inference.population import ARMS, Population
 from wmdl.inference.results import Effect
 from wmdl.inference.scores import Scores
@@ -21,13 +21,16 @@ def check_scale(scores: Scores, scale: str) -> None:
     if scale not in SCALES:
         raise ValueError(f"scale must be one of {SCALES}, but is {scale!r}.")
     # A ratio of codes such as 1 and 2 would pass for a risk ratio.
-    coded = scores.data.binary and outcome_limits(scores)[0] != 0
+    coded = scores.data.binary and scores.data.outcome_range[0] != 0
     if scale == "odds_ratio" or (scale == "ratio" and coded):
         check_probability(scores, Argument("scale", scale))
 
 
 def check_probability(scores: Scores, request: Argument | str) -> None:
-    low, high = outcome_limits(scores)
+    low, high = scores.data.outcome_range
+    if (follow_up := scores.data.follow_up) and follow_up.measure != "survival":
+        survival = Argument("measure", "survival")
+        raise NotEstimableError("{request} needs {measure}.", request=request, measure=survival)
     if (low, high) != (0, 1):
         raise NotEstimableError(
             "{request} needs an outcome of 0 or 1, but it runs from {low:g} to {high:g}.",
@@ -43,7 +46,7 @@ def scaled_effect(population: Population, scale: str, level: float, note: str) -
         return population.effect(population.mean(), level, note)
     fit = fit_arms(population)
     least = fit.coef
-    if outcome_limits(population.scores)[0] < 0:  # A mean that may be zero leaves no bounds.
+    if population.scores.data.outcome_range[0] < 0:  # A mean that may be zero leaves no bounds.
         least = fit.intervals(level)["ci_lower"]
     _check_clear_of(population, 0, least <= 0)
     link, slope = np.log(fit.coef), 1 / fit.coef
@@ -73,7 +76,7 @@ def _check_clear_of(population: Population, limit: int, reached: np.ndarray) -> 
                 arm=arm,
                 population=population.name,
                 limit=limit,
-                beyond=" or less" if outcome_limits(population.scores)[0] < 0 else "",
+                beyond=" or less" if population.scores.data.outcome_range[0] < 0 else "",
                 difference=Argument("scale", "difference"),
             )
 

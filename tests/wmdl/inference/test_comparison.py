@@ -62,3 +62,36 @@ def test_borrowing_needs_a_target_and_another_source(trial, fit):
         fit(rows).compare_fusion()
     with pytest.raises(NotEstimableError, match="only one source"):
         WMDL().fit(rows[["age"]], rows.y, treatment=rows.arm).compare_fusion()
+
+
+@pytest.mark.parametrize("censored", [False, True])
+def test_the_target_alone_completes_its_outcomes_alone(trial, censored):
+    rows, rng = trial(n=600), np.random.default_rng(0)
+    time, lost = np.exp(rows.y / 3), rng.uniform(0, 6, 600)
+    rows["y"] = np.minimum(time, lost) if censored else rows.y.where(lost > 1)
+
+    def fitted(rows):
+        model = WMDL("A", horizon=1.5 if censored else None, random_state=0)
+        event = (time < lost)[rows.index] if censored else None
+        return model.fit(rows[["age"]], rows.y, treatment=rows.arm, source=rows.site, event=event)
+
+    alone = fitted(rows[rows.site == "A"]).average_effect()
+    table = fitted(rows).compare_fusion()
+    assert table.loc["target_alone", INTERVAL].tolist() == pytest.approx(numbers(alone))
+
+
+def test_external_controls_are_a_way_of_borrowing_with_a_bias_of_their_own(trial):
+    rows = trial(n=1500).query("site == 'A' or site == 'B' and arm == 0")
+
+    def fitted(rows, **extra):
+        model = WMDL("A", random_state=0, **extra)
+        return model.fit(rows[["age", "sex"]], rows.y, treatment=rows.arm, source=rows.site)
+
+    table = fitted(rows, controls_from="B").compare_fusion()
+    alone = fitted(rows[rows.site == "A"]).average_effect()
+    assert table.loc["target_alone", INTERVAL].tolist() == pytest.approx(numbers(alone))
+    assert table.effective_rows_gained["borrowed_models"] > 0
+    assert np.isnan(table.estimate["pooled"])
+    lowered = fitted(rows.assign(y=rows.y - 0.2 * (rows.site == "B")), controls_from="B")
+    moved = lowered.average_effect().estimate - table.estimate["borrowed_models"]
+    assert moved == pytest.approx(0.2 * table.borrowed_share["borrowed_models"], rel=0.1)

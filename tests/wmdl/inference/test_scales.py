@@ -151,3 +151,41 @@ def test_the_number_needed_passes_through_infinity_if_there_may_be_no_effect():
         "Treat 10.0 to benefit one (95% CI from 4.0 to benefit one, through no effect, to 20.0 "
         "to harm one) in all rows."
     )
+
+
+def test_ratios_of_survival_allow_for_censoring():
+    rng = np.random.default_rng(0)
+    X, treated = rng.integers(2, size=(4000, 1)), rng.integers(2, size=4000)
+    time = rng.exponential(size=4000) * (1 + treated) / (1 + X[:, 0])
+    lost = rng.exponential(size=4000) * (1 + 3 * X[:, 0])
+    model = WMDL(horizon=1, random_state=0)
+    model.fit(X, np.minimum(time, lost), treatment=treated, event=time < lost)
+    alive = np.exp(-np.outer([0.5, 1], [1, 2])).mean(axis=1)
+    means, odds = model.arm_means(), alive / (1 - alive)
+    assert (abs(means.estimate - alive) < 3 * means.std_error).all()
+    for scale, (first, second) in {"ratio": alive, "odds_ratio": odds}.items():
+        ratio = model.average_effect(scale=scale)
+        assert abs(ratio.estimate - first / second) < 3 * ratio.std_error < 0.3 * ratio.estimate
+    assert model.number_needed_to_treat().estimate == pytest.approx(1 / -np.diff(alive)[0], abs=1)
+
+
+def test_arm_means_follow_survey_weights_and_keep_rows_without_an_outcome(risks):
+    _, X, y, treated, site, risk = risks
+    weight = 1 + 4 * (X.x > 0)
+    seen = np.where(np.random.default_rng(1).random(4000) < expit(1 + X.x), y, np.nan)
+    model = WMDL("B", random_state=0)
+    model.fit(X, seen, treatment=treated, source=site, sample_weight=weight)
+    truth = np.average(risk, axis=0, weights=weight * (site == "B"))
+    for means in (model.arm_means(), model.with_effect(fusion="homogeneous").arm_means()):
+        assert (abs(means.estimate - truth) < 3 * means.std_error).all()
+        assert (means.std_error < 0.025).all()
+
+
+def test_external_controls_give_the_control_risk_and_leave_the_treated_one(risks):
+    _, X, y, treated, site, risk = risks
+    rows, study = site == "A", np.where(treated, "trial", "registry")
+    model = WMDL("trial", controls_from="registry", random_state=0)
+    means = model.fit(X[rows], y[rows], treatment=treated[rows], source=study[rows]).arm_means()
+    assert means.estimate["treated"] == pytest.approx(y[rows & treated].mean(), abs=1e-3)
+    control = means.loc["control"]
+    assert abs(control.estimate - risk.control[rows & treated].mean()) < 3 * control.std_error < 0.1
