@@ -13,7 +13,7 @@ from wmdl.exceptions import Argument, NotEstimableError
 from wmdl.inference.population import own_population
 from wmdl.inference.regression import LinearFit
 from wmdl.inference.results import Effect, show_numbers
-from wmdl.inference.scores import Scores
+from wmdl.inference.scores import NEGLIGIBLE_SHARE, Scores
 from wmdl.inference.support import check_request
 
 MIN_SOURCES = 3  # so that a spread is left when one is left out
@@ -183,10 +183,15 @@ def between_sources(scores: Scores, level: float) -> BetweenSources:
 
 def _check_independent(scores: Scores) -> None:
     data = scores.data
-    if data.groups is not None and pd.Series(data.source).groupby(data.groups).nunique().max() > 1:
+    if data.groups is None:
+        return
+    shared = pd.Series(data.source).groupby(data.groups).transform("nunique") > 1
+    if shared.mean() > NEGLIGIBLE_SHARE:
         raise NotEstimableError(
-            "Some clusters lie in several sources, so the sources' estimates are not independent. "
-            "If {groups} reuses its ids in each source, give each cluster an id of its own.",
+            "{share:.0%} of the rows share a cluster with another source, or are copies of its "
+            "rows, so the sources' estimates are not independent. If {groups} reuses its ids in "
+            "each source, give each cluster an id of its own.",
+            share=shared.mean(),
             groups=Argument("groups"),
         )
 

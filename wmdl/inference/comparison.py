@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from wmdl.arrays import mean_by
@@ -46,10 +47,13 @@ def compare_fusion(
 
     def alone() -> dict[str, Any]:
         try:
-            return _row(choose_population(fit_alone(target), label, trim, among), level, target=0)
+            fitted = fit_alone(target)
         except DataError as error:
             template = "The target cannot be analysed alone. {reason}"
             raise NotEstimableError(template, reason=error.message) from error
+        if not np.ptp(fitted.data.outcome_range):
+            raise NotEstimableError("The target's outcome never varies, so its noise is unknown.")
+        return _row(choose_population(fitted, label, trim, among), level, target=0)
 
     def fused(fusion: str) -> dict[str, Any]:
         fitted = scores.with_values(fusion=fusion)

@@ -122,7 +122,10 @@ class NumberNeeded:
             f"{abs(number):,.1f} to {'benefit' if number > 0 else 'harm'} one"
             for number in (self.estimate, self.ci_lower, self.ci_upper)
         )
-        between = ", through no effect, to " if self.through_infinity else ", to "
+        between = ", through no effect, to "
+        if not self.through_infinity:
+            lower, upper = (f"{v:,.1f}" for v in sorted(map(abs, (self.ci_lower, self.ci_upper))))
+            between = " to "
         return f"{estimate} ({100 * self.difference.level:g}% CI from {lower}{between}{upper})"
 
     def __repr__(self) -> str:

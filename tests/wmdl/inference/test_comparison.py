@@ -95,3 +95,10 @@ def test_external_controls_are_a_way_of_borrowing_with_a_bias_of_their_own(trial
     lowered = fitted(rows.assign(y=rows.y - 0.2 * (rows.site == "B")), controls_from="B")
     moved = lowered.average_effect().estimate - table.estimate["borrowed_models"]
     assert moved == pytest.approx(0.2 * table.borrowed_share["borrowed_models"], rel=0.1)
+
+
+def test_a_target_without_events_does_not_look_certain_alone(trial, fit):
+    rows = trial(n=300)
+    table = fit(rows.assign(y=(rows.y > 1) & (rows.site != "A")), "A").compare_fusion()
+    assert np.isnan(table.std_error["target_alone"])
+    assert table.std_error["borrowed_models"] > 0.01

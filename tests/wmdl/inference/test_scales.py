@@ -140,6 +140,9 @@ def test_the_number_needed_follows_which_outcome_is_good(risks, model):
     assert number.estimate == pytest.approx(-1 / harm.estimate)
     assert (number.ci_lower, number.ci_upper) == (-1 / harm.ci_lower, -1 / harm.ci_upper)
     assert not number.through_infinity
+    assert f"harm one (95% CI from {1 / harm.ci_upper:.1f} to {1 / harm.ci_lower:.1f})" in repr(
+        number
+    )
     with pytest.raises(NotEstimableError, match="needs an outcome of 0 or 1"):
         model.number_needed_to_treat()
 
