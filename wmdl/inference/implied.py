@@ -32,6 +32,9 @@ def tilt(population: Population) -> np.ndarray:
 
 def outcome_weights(population: Population, average: LinearFit) -> np.ndarray:
     """The weight of each scored row's outcome in the mean of its arm. Each arm's sum to 1."""
-    part, treated = average.parts[-1], 1 * (population.scores.data.arm[population.scored_rows] > 0)
-    weight = score_weights(average) * part.sampling.noise
+    scores, rows = population.scores, population.scored_rows
+    noise, treated = average.parts[-1].sampling.noise, 1 * (scores.data.arm[rows] > 0)
+    if not np.any(noise):  # The outcome is constant, as when only the design is being checked.
+        noise = scores.nuisances.row_weight()[rows]
+    weight = score_weights(average) * noise
     return weight / np.bincount(treated, weight)[treated]

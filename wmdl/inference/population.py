@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api.types import union_categoricals
 
 from wmdl.arrays import mean_by
-from wmdl.data.columns import is_categorical
+from wmdl.data.columns import is_categorical, is_date
 from wmdl.data.inputs import find_source
 from wmdl.data.labels import listing, shown, suggestion
 from wmdl.data.thinning import representative
@@ -86,6 +86,8 @@ class Population:
             parts.append(data.frame[known[name]].iloc[self.evidence])
         if is_categorical(parts[0]) and len(parts) > 1:
             return pd.Series(union_categoricals(parts), name=known[name])
+        if self.external and is_date(parts[0]):  # X_target's dates were read into UTC.
+            parts = [pd.to_datetime(part, utc=True).dt.tz_localize(None) for part in parts]
         return pd.concat(parts, ignore_index=True)
 
     def take(self, positions: np.ndarray, name: str | None = None) -> "Population":

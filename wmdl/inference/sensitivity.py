@@ -26,7 +26,7 @@ from wmdl.parallel import one_blas_thread
 
 ALL_RANDOMISED = (
     "The propensity is known, as in a randomised trial, so nothing hidden can confound the "
-    "treatment. These figures apply only if the assignment was broken or outcomes were lost."
+    "treatment. These figures apply only if the assignment was broken."
 )
 SOME_RANDOMISED = (
     "Rows with a known propensity cannot be confounded, so the strengths refer to the other "

@@ -154,3 +154,36 @@ def test_copies_in_a_cluster_add_no_certainty_to_the_bounds():
     copies = (part.iloc[rows].reset_index(drop=True) for part in (X, y, treated))
     thrice = fitted(*copies, groups=rows).sensitivity().bounds(0.3)
     pd.testing.assert_frame_equal(thrice, once, rtol=0.1, atol=0.03)
+
+
+def test_external_controls_are_open_to_confounding_like_any_untreated_rows():
+    X, y, treated = confounded()
+    plain = fitted(X, y, treated)
+    model = WMDL("trial", controls_from="registry", n_repeats=1, random_state=0)
+    model.fit(X, y, treatment=treated, source=np.where(treated, "trial", "registry"))
+    ours, theirs = model.sensitivity(), plain.sensitivity(among="treated")
+    assert not ours.randomised
+    pd.testing.assert_frame_equal(ours.bounds(0.2), theirs.bounds(0.2), atol=0.03)
+    pd.testing.assert_frame_equal(ours.benchmarks, theirs.benchmarks, atol=0.04)
+    expected = plain.balance(among="treated").arms
+    pd.testing.assert_frame_equal(model.balance().arms, expected, atol=0.04)
+
+
+def test_outcomes_lost_by_chance_leave_the_bounds_as_far_apart(study):
+    X, y, treated = confounded()
+    lossy = fitted(X, y.where(np.random.default_rng(1).random(len(y)) < 0.5), treated)
+    reach = [np.ptp(model.sensitivity().bounds(0.1).estimate) for model in (lossy, study)]
+    assert reach[0] == pytest.approx(reach[1], rel=0.06)
+    pd.testing.assert_frame_equal(lossy.balance().arms, study.balance().arms, atol=0.01)
+
+
+def test_balance_needs_no_real_outcome(study):
+    X, y, treated = confounded()
+    pd.testing.assert_frame_equal(fitted(X, 0 * y, treated).balance().arms, study.balance().arms)
+
+
+def test_a_target_is_compared_on_dates_with_a_time_zone():
+    X, y, treated = confounded(n=600)
+    X["seen"] = pd.date_range("2020-01-01", periods=600, freq="7h", tz="Europe/Paris")
+    found = fitted(X, y, treated, X_target=X.iloc[100:]).balance().target
+    assert found.loc["seen", ""].before == pytest.approx(-50 / np.sqrt(610_000 / 24), abs=0.001)

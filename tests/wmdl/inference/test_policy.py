@@ -170,3 +170,18 @@ def test_a_rule_outlives_a_new_fit_and_a_pickle(trial):
 def test_terms_that_make_no_sense_are_named(model, terms):
     with pytest.raises(DataError, match=f"{next(iter(terms))} must be"):
         model.policy(**terms)
+
+
+@pytest.mark.parametrize("depth", [None, 2])
+def test_external_controls_and_missing_outcomes_leave_the_population_as_it_is(trial, depth):
+    table = trial(1, 9000)
+    table = table[(table.site == "A") == (table.arm == 1)].query("site != 'C'")
+    own, lost = table[table.site == "A"], (table.age > 55) & (table.dose < 0.5)
+    lost &= np.random.default_rng(0).random(len(table)) < 0.6
+    model = fitted(table.assign(y=table.y.mask(lost)), controls_from="B")
+    found = model.policy(cost=0.5, budget=0.3, depth=depth)
+    treat = found.predict(own)
+    assert 0.27 < treat.mean() <= 0.3
+    truth = np.mean(treat * (own.tau - 0.5))
+    assert found.value.estimate == pytest.approx(truth, abs=3 * found.value.std_error + 0.03)
+    assert found.value.std_error < 0.08
