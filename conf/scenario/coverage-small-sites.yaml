@@ -1,2 +1,2 @@
 _target_: wmdl_study.scenarios.sites.Sites
-n_sources: 100
+n_sources: 50
