@@ -65,7 +65,7 @@ class FollowUp:
         open_ended = (np.bincount(source, self.censored) > 0) | (longest.max() < self.horizon)
         # A source that was not followed at all is one without outcomes.
         short = open_ended & (longest > 0) & (longest < self.horizon)
-        horizon = Argument("horizon", self.horizon)
+        horizon = Argument("horizon", self.horizon, in_python=f"horizon={self.horizon:g}")
         if short.any():
             raise DataError(
                 "{horizon} lies beyond the follow-up{where}, so survival until then is unknown. "

@@ -99,10 +99,12 @@ class _Observation:
     def observable(self) -> np.ndarray:
         """Whether rows like each one have a fair chance of a known outcome, in each of the arms."""
         data, observable = self.data, np.ones(len(self.watched), dtype=bool)
+        to_the_end = self.watched == len(self.loss.baseline)
         for sign, chance, usual in zip((-1, 1), self._chance, self._usual_chance, strict=True):
-            in_arm = data.arm == sign
-            reached = within_reach(data, in_arm & data.known, chance, usual, counted=in_arm)
             # Early events are known outcomes, but they say nothing of the time after them.
+            in_arm = (data.arm == sign) & (to_the_end | ~data.known)
+            share = mean_by(data.source, 1.0 * to_the_end, 1.0 * in_arm)[data.source]
+            reached = within_reach(data, to_the_end, chance, np.minimum(share, usual), in_arm)
             reached &= usual > MIN_USUAL_CHANCE
             observable &= reached | ~np.isin(data.source, data.source[in_arm & ~data.known])
         return observable

@@ -15,7 +15,6 @@ from sklearn.base import BaseEstimator
 from wmdl.arrays import effective_weight
 from wmdl.crossfit import CrossFit, Setting
 from wmdl.data.dataset import Dataset, ExternalControls
-from wmdl.data.labels import label_text
 from wmdl.data.sources import find_source
 from wmdl.data.thinning import spread
 from wmdl.exceptions import Argument, DataError
@@ -24,6 +23,7 @@ from wmdl.learners.logistic import fit_log_odds
 from wmdl.nuisance.features import own_features
 from wmdl.nuisance.overlap import MIN_PROPENSITY, clip_propensity, within_reach
 from wmdl.nuisance.propensity import fit_propensity
+from wmdl.nuisance.ranges import outside_range
 
 ROWS_OF_A_SIDE = 20_000  # enough to tell the two apart, however unequal they are
 MIN_LEARNING_WEIGHT = 0.01  # Lighter rows would only crowd the others out of a learner's subsample.
@@ -49,7 +49,10 @@ def join_controls(setting: Setting, label: Any, learner: BaseEstimator | None) -
     control = 1 - member * share
     usual = np.full(len(own), (~treated)[own | external].mean())
     matched = within_reach(data, ~treated & data.known, control, usual) & could_be_treated
-    _refuse_strangers(apart, origin, matched[own].mean())
+    # A smooth model can miss a level or a range that the controls lack altogether.
+    seen = (own | external) & ~treated
+    matched[own] &= ~outside_range(data.frame[own], data.frame[seen], data.source[seen])[0]
+    _refuse_strangers(label, matched[own].mean())
 
     own_share = member * (1 - share) / control
     weight = np.where(treated, 1 / propensity, member / control)
@@ -129,12 +132,12 @@ def _learning_weight(data: Dataset, external: np.ndarray, weight: np.ndarray) ->
     return data.weight_in_source * likeness * (likeness > MIN_LEARNING_WEIGHT)
 
 
-def _refuse_strangers(data: Dataset, origin: int, matched: float) -> None:
+def _refuse_strangers(label: Any, matched: float) -> None:
     if matched < MIN_MATCHED_SHARE:
         raise DataError(
             "{controls} has no controls that resemble {share:.0%} of the target's rows. Check that "
             "both code each covariate alike, and move to {Z} any that only one of them records.",
-            controls=Argument("controls_from", label_text(data.labels[origin])),
+            controls=Argument("controls_from", label),
             share=1 - matched,
             Z=Argument("Z", in_python="Z"),
         )

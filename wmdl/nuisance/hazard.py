@@ -14,6 +14,7 @@ from scipy.special import logit
 
 from wmdl.crossfit import CrossFit, Setting
 from wmdl.data.dataset import Dataset
+from wmdl.learners import Model
 from wmdl.learners.logistic import fit_log_odds
 from wmdl.nuisance.features import own_features, shared_features
 from wmdl.stack import Effort
@@ -74,8 +75,15 @@ def fit_hazard(setting: Setting, length: np.ndarray, ended: np.ndarray, n_period
 
     def slopes(X: np.ndarray, rows: np.ndarray, used: np.ndarray, offset: np.ndarray) -> np.ndarray:
         share, trials = ended[rows] / periods[rows], periods[rows] * weight[rows]
+
+        def fit_rows(some: np.ndarray) -> Model:
+            model = fit_log_odds(X[some], share[some], offset[some], trials[some])
+            # The baseline sets the level. A level for each fold would only add noise.
+            level = model(X[some]).mean()
+            return lambda X: model(X) - level
+
         fit = CrossFit.fit(
-            lambda some: fit_log_odds(X[some], share[some], offset[some], trials[some]),
+            fit_rows,
             fold[rows],
             used,
             EFFORT.rows(used.sum()),
@@ -100,8 +108,7 @@ def fit_hazard(setting: Setting, length: np.ndarray, ended: np.ndarray, n_period
             for arm in (0, 1):
                 used = train[rows] & (cell[rows] % 2 == arm)
                 if ended[rows][used].sum() >= MIN_ENDINGS:
-                    widened = np.column_stack([X, log_factor[arm, rows]])
-                    log_factor[arm, rows] += slopes(widened, rows, used, offset[rows])
+                    log_factor[arm, rows] += slopes(X, rows, used, offset[rows])
 
     depart([(features, everyone)])
     if len(data.labels) > 1:

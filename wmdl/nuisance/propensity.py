@@ -62,7 +62,8 @@ def _calibrated(setting: Setting, propensity: np.ndarray) -> np.ndarray:
     judged = np.isnan(data.known_propensity) & has_both_arms(data.source, data.arm)[data.source]
     if not judged.any():
         return propensity
-    given, treated = logit(clip_propensity(data, propensity)), data.arm > 0
+    # A target whose controls are all external has a propensity of 1, and infinite log odds.
+    given, treated = logit(clip_propensity(data, propensity).clip(max=1 - 1e-12)), data.arm > 0
     weight = data.weight_in_source[judged]
     line = fit_logistic(given[judged, None], 1.0 * treated[judged], given[judged], weight)
     odds = given + line(given[:, None])
