@@ -8,12 +8,16 @@ from wmdl.cli.arguments import parse_arguments
 from wmdl.exceptions import Argument, Explained
 from wmdl.report.characters import printable
 
-_OPTIONS = {"X_target": "target-file"}  # the others have the library's names
+_OPTIONS = {
+    "X_target": "target-file",
+    "sample_weight": "weights",
+    "Z": "z",
+}  # the others have the library's names
 
 
 def as_option(argument: Argument) -> str:
     """Spell an argument of the library as the command's option."""
-    option = "--" + _OPTIONS.get(argument.name, argument.name)
+    option = "--" + _OPTIONS.get(argument.name, argument.name).replace("_", "-")
     return (
         option
         if argument.value is None or argument.value is True

@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import math
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -52,7 +53,7 @@ def _add_options(fit: argparse.ArgumentParser) -> None:
     columns: dict[str, Any] = {"metavar": "A,B", "type": _names, "action": "extend", "default": []}
     add = fit.add_argument_group("data").add_argument
     add("files", nargs="+", type=Path, metavar="FILE", help=FORMATS)
-    add("--outcome", required=True, help="a number, or 0/1", **column)
+    add("--outcome", required=True, help="a number, 0/1, or with --event a time", **column)
     add("--treatment", required=True, help="each row's arm", **column)
     add("--treated", metavar="LABEL", help="the treated arm, unless arms are 0/1, -1/1 or booleans")
     add("--control", metavar="LABEL", help="the control arm, if there are three or more")
@@ -62,6 +63,13 @@ def _add_options(fit: argparse.ArgumentParser) -> None:
     add("--categorical", help="covariates that are categories, not numbers or dates", **columns)
     add("--groups", help="cluster ids, such as households", **column)
     add("--propensity", metavar="P|COLUMN", type=_propensity, help="the known P(treated)")
+    add("--weights", help="survey weights", **column)
+
+    add = fit.add_argument_group("times to an event").add_argument
+    add("--event", help="1 if the event happened at the time in --outcome, 0 if censored", **column)
+    add("--horizon", type=_horizon, metavar="TIME", help="when to compare the arms")
+    measures = ["survival", "restricted_mean"]
+    add("--measure", choices=measures, help="what to compare then (default: survival)")
 
     analysis = fit.add_argument_group("analysis")
     add = analysis.add_mutually_exclusive_group().add_argument
@@ -70,18 +78,33 @@ def _add_options(fit: argparse.ArgumentParser) -> None:
     add = analysis.add_argument
     fusions = ["auto", "homogeneous", "heterogeneous", "target_only"]
     add("--fusion", choices=fusions, default="auto", help="how sources share (default: auto)")
+    add("--controls-from", metavar="SOURCE", help="a source whose controls join the target's")
+    scales = ["difference", "ratio", "odds_ratio"]
+    add("--scale", choices=scales, default="difference", help="to lead with (default: difference)")
+    add("--per", choices=["row", "cluster"], default="row", help="what counts once (default: row)")
     add("--among", choices=["treated", "control"], help="average over the rows of this arm only")
     add("--trim", action="store_true", help="average only over rows where the arms overlap")
     add("--level", type=_fraction, default=0.95, help="confidence level (default: 0.95)")
     add("--seed", type=_seed, default=0, help="random seed (default: 0)")
     add("--jobs", type=int, default=-1, help="cores to use (default: all)")
 
+    add = fit.add_argument_group("whom to treat").add_argument
+    add("--better", choices=["higher", "lower"], help="which outcomes are good (default: higher)")
+    add(
+        "--cost",
+        type=_number,
+        default=0.0,
+        help="the least benefit worth treating for (default: 0)",
+    )
+    add("--budget", type=_share, metavar="SHARE", help="the largest share that may be treated")
+    add("--depth", type=int, choices=[1, 2], help="make the rule a tree of so many questions")
+
     add = fit.add_argument_group("output").add_argument
     add("--out", required=True, type=Path, metavar="FOLDER", help="where to write")
     add("--overwrite", action="store_true", help="replace earlier output in that folder")
     add("--predict", type=Path, metavar="FILE", help="rows to predict for, into predictions.csv")
     add("--id", help="a column to copy into the per-row files", **column)
-    add("--by", help="covariates to show effects by (default: the first 8)", **columns)
+    add("--by", help="covariates to show effects by (default: those that change it)", **columns)
 
     add = _add_reading_options(fit)
     add("--source-na", choices=["missing", "label"], help="what a source spelt NA means")
@@ -112,7 +135,8 @@ def _conflict(options: argparse.Namespace) -> str | None:
     if not options.covariates:
         return "--covariates names no column"
     roles: dict[str, str] = {}
-    named = [(role, getattr(options, role)) for role in ("outcome", "treatment", "source")]
+    single = ("outcome", "treatment", "source", "event", "weights")
+    named = [(role, getattr(options, role)) for role in single]
     named += [("covariates", name) for name in options.covariates if name not in options.z]
     named += [("z", name) for name in options.z]
     for role, name in named:
@@ -125,11 +149,34 @@ def _conflict(options: argparse.Namespace) -> str | None:
                 return f"--{role} names {name!r}, which is not in --covariates"
     if len({path.resolve() for path in options.files}) < len(options.files):
         return "a file is given twice"
-    if options.among and options.target_file:
-        return "--among needs the population's treatments, and --target-file has none"
-    if options.jobs == 0:
-        return "--jobs cannot be 0"
-    return None
+    return next((problem for problem, found in _mismatches(options).items() if found), None)
+
+
+def _mismatches(options: argparse.Namespace) -> dict[str, Any]:
+    """Each way in which options can fail to go together, and whether these do."""
+    timed, per_cluster = options.event is not None, options.per == "cluster"
+    return {
+        "--among needs the population's treatments, and --target-file has none": (
+            options.among and options.target_file
+        ),
+        "--jobs cannot be 0": options.jobs == 0,
+        "--event needs --horizon, the time at which the arms are compared": (
+            timed and not options.horizon
+        ),
+        "--horizon and --measure need --event, which is 1 for the event and 0 if censored": (
+            not timed and (options.horizon or options.measure)
+        ),
+        "--scale odds_ratio needs a chance, and --measure restricted_mean is a time": (
+            options.scale == "odds_ratio" and options.measure == "restricted_mean"
+        ),
+        "--controls-from needs --target, the source that takes the controls": (
+            options.controls_from is not None and options.target is None
+        ),
+        "--per cluster needs --groups": per_cluster and options.groups is None,
+        "--per cluster cannot be used with --weights or --target-file": (
+            per_cluster and (options.weights or options.target_file)
+        ),
+    }
 
 
 def _names(text: str) -> list[str]:
@@ -153,13 +200,29 @@ def _encoding(text: str) -> str:
     return text
 
 
-def _fraction(text: str) -> float:
+def _number(text: str, low: float = -math.inf, high: float = math.inf, kind: str = "") -> float:
+    """A number strictly between the limits."""
     try:
-        if 0 < float(text) < 1:
+        if low < float(text) < high:
             return float(text)
     except ValueError:
         pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number strictly between 0 and 1")
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number {kind}".strip())
+
+
+def _fraction(text: str) -> float:
+    return _number(text, 0, 1, "strictly between 0 and 1")
+
+
+def _share(text: str) -> float:
+    return _number(
+        text, 0, math.nextafter(1, 2), "above 0 and at most 1, such as 0.2 for 20 in 100"
+    )
+
+
+def _horizon(text: str) -> float:
+    time = _number(text, 0, kind="above 0")
+    return int(time) if time.is_integer() else time
 
 
 def _propensity(text: str) -> float | str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ from wmdl.data.columns import (
     read_column,
     read_labels,
     read_numbers,
+    refuse_cell,
 )
 from wmdl.data.inputs import read_arms
 from wmdl.data.labels import label_text, listing, shown
@@ -28,6 +30,7 @@ from wmdl.data.limits import check_limit
 from wmdl.data.sources import find_source
 from wmdl.exceptions import DataError
 
+ROLES = ("outcome", "treatment", "source", "groups", "propensity", "event", "weights", "id")
 MISSING = "(missing)"
 MOST_REASONS = 12  # more would bury the message
 # In a smaller source, a column may well be empty by chance.
@@ -41,10 +44,11 @@ class Sample:
     X: pd.DataFrame
     Z: pd.DataFrame
     not_recorded: dict[str, list[str]]  # the sources whose lack of a covariate made it Z
-    roles: pd.DataFrame  # file, row, source, outcome, treatment; maybe id, groups, propensity
+    roles: pd.DataFrame  # file, row, source, and a column for each of ROLES that was named
     treated: str
     control: str
     target: str | None
+    controls_from: str | None
     rows_read: int
     left_out: pd.DataFrame  # source, arm, reason, rows
     notes: list[str]  # warnings from reading
@@ -59,32 +63,61 @@ def gather(options: Namespace) -> Sample:
     roles["source"] = _sources(roles["source"], options)
 
     arm = _arms(roles["treatment"], labels["treatment"], options)
-    reasons = {"another arm": arm == 0}
-    for role in ("treatment", "source", "outcome", "groups"):
-        if role in roles:
-            reasons[f"missing {role}"] = missing = roles[role].isna().to_numpy()
-            if missing.all():
-                column = shown(getattr(options, role))
-                raise DataError("Column {column} is empty in every row.", column=column)
+    target, controls = (
+        as_label(label, labels.get("source", {}))
+        for label in (options.target, options.controls_from)
+    )
+    reasons = _reasons_to_leave_out(roles, arm, target, controls, options)
     reason = np.select(list(reasons.values()), range(len(reasons)), -1)
     used = reason < 0
     left_out = _count(roles[~used], np.array(list(reasons))[reason[~used]])
     treated, control = (label_text(roles["treatment"][arm == a].iloc[0]) for a in (1, -1))
     for side, label in ((1, treated), (-1, control)):
-        if not used[arm == side].any():
-            template = "Every row of arm {label} lacks its outcome, source or group."
+        if not (used & roles["outcome"].notna().to_numpy())[arm == side].any():
+            template = "Every row of arm {label} lacks its outcome, or was left out."
             raise DataError(template, label=shown(label))
-    if (target := as_label(options.target, labels.get("source", {}))) is not None:
-        position = find_source(roles["source"].cat.categories, target)
-        if not used[roles["source"].cat.codes == position].any():
-            template = "Every row of the target {label} was left out."
-            raise DataError(template, label=shown(options.target))
+    for label in (target, controls):
+        if label is not None and not used[_in_source(roles, label)].any():
+            raise DataError("Every row of source {label} was left out.", label=shown(label))
+    if options.scale == "odds_ratio" and options.event is None:
+        outcome = roles["outcome"][used].dropna().rename(options.outcome)
+        if (other := ~outcome.isin([0, 1]).to_numpy()).any():
+            refuse_cell(outcome, other, "is neither 0 nor 1, as --scale odds_ratio needs")
 
     X, Z, not_recorded = _split_covariates(covariates, roles, used, options)
     notes = _outcome_notes(roles["outcome"], labels["outcome"], options.outcome)
-    return Sample(
-        X, Z, not_recorded, roles[used], treated, control, target, len(used), left_out, notes
-    )
+    if options.event is not None:
+        notes += _outcome_notes(roles["event"], labels["event"], options.event)
+    named = treated, control, target, controls
+    return Sample(X, Z, not_recorded, roles[used], *named, len(used), left_out, notes)
+
+
+def _reasons_to_leave_out(
+    roles: pd.DataFrame, arm: np.ndarray, target: Any, controls: Any, options: Namespace
+) -> dict[str, np.ndarray]:
+    """The rows for each reason. One that lacks only its outcome stays in the population."""
+    reasons = {"another arm": arm == 0}
+    for role in ("treatment", "source", "outcome", "event", "groups", "weights"):
+        if role in roles:
+            missing = roles[role].isna().to_numpy()
+            if missing.all():
+                column = shown(getattr(options, role))
+                raise DataError("Column {column} is empty in every row.", column=column)
+            if role not in ("outcome", "event"):
+                reasons[f"missing {role}"] = missing
+    if "weights" in roles:
+        reasons["zero weight"] = roles["weights"].to_numpy() == 0
+    if controls is not None:
+        lending = _in_source(roles, controls)
+        if (lending & _in_source(roles, target)).any():
+            raise DataError("--controls-from must name another source than --target.")
+        reasons["treated in the source of controls"] = lending & (arm > 0)
+    return reasons
+
+
+def _in_source(roles: pd.DataFrame, label: str) -> np.ndarray:
+    sources = roles["source"].cat
+    return sources.codes.to_numpy() == find_source(sources.categories, label)
 
 
 def _arms(treatment: pd.Series, labels: Labels, options: Namespace) -> np.ndarray:
@@ -105,12 +138,8 @@ def _read_files(
     A piece is named after its file, and indexed by position among all rows.
     """
     names = list(dict.fromkeys(options.covariates + options.z))
-    named = {
-        role: name
-        for role in ("outcome", "treatment", "source", "groups", "propensity", "id")
-        if isinstance(name := getattr(options, role), str)
-    }
-    numeric = {"outcome", "propensity"}
+    named = {role: name for role in ROLES if isinstance(name := getattr(options, role), str)}
+    numeric = {"outcome", "propensity", "event", "weights"}
     text = {name for role, name in named.items() if role not in numeric} | {*options.categorical}
     # A trial's file may state its propensity while a registry's cannot.
     required = [name for role, name in named.items() if role != "propensity"]

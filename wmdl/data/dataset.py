@@ -41,6 +41,17 @@ class ExternalControls:
 
 
 @dataclass(frozen=True)
+class Names:
+    """What the user calls the columns and the arms."""
+
+    outcome: str = "y"
+    event: str = "event"
+    treatment: str = "treatment"
+    treated: str = "1"
+    control: str = "0"
+
+
+@dataclass(frozen=True)
 class Dataset:
     """Aligned, numeric and finite training data: n rows from K sources."""
 
@@ -68,6 +79,7 @@ class Dataset:
     follow_up: FollowUp | None = None  # if `y` is what times to an event give at a horizon
     completion: Completion | None = None
     controls: ExternalControls | None = None
+    names: Names = Names()
 
     @property
     def recorded(self) -> np.ndarray:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from wmdl.arrays import has_both_arms
 from wmdl.data.columns import TRUTH_WORDS, read_labels, read_numbers, refuse_cell
-from wmdl.data.dataset import Dataset
+from wmdl.data.dataset import Dataset, Names
 from wmdl.data.encoding import Covariate, Encoder, encode_by_source, read_by_source, read_frame
 from wmdl.data.follow_up import FollowUp
 from wmdl.data.frames import (
@@ -146,6 +146,7 @@ def check_fit_input(
         n_shared_factors=len(encoder.factors),
         sample_weight=_weights(given, "sample_weight"),
         follow_up=follow_up,
+        names=_names(given, arm),
     )
     _refuse_arm_of_one_row(arm, given["treatment"])
     if follow_up is None:
@@ -200,6 +201,12 @@ def _compared_arms(given: dict[str, pd.Series], treated: Any, control: Any) -> n
     arm[counted] = read_arms(treatment[counted], treated, control)
     _refuse_missing(np.isnan(arm), "treatment", treatment.index)
     return arm
+
+
+def _names(given: dict[str, pd.Series], arm: np.ndarray) -> Names:
+    columns = (given[role].name if role in given else role for role in ("y", "event", "treatment"))
+    arms = given["treatment"].iloc[[arm.argmax(), arm.argmin()]]
+    return Names(*map(label_text, [*columns, *arms]))
 
 
 def _treated_outsiders(

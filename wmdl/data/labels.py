@@ -25,7 +25,13 @@ def label_text(label: Any) -> str:
 def shown(value: Any) -> str:
     """Quote a value for a one-line message."""
     text = repr(value.item() if isinstance(value, np.generic) else value)
-    return text if len(text) <= 60 else text[:57] + "..."
+    return shortened(text, 60)
+
+
+def shortened(text: str, most: int) -> str:
+    """Cut out the middle of a long label, since such labels often differ only at one end."""
+    end = most // 3
+    return text if len(text) <= most else f"{text[: most - end - 1]}…{text[-end:]}"
 
 
 def listing(values: Iterable[Any], most: int = 12) -> str:

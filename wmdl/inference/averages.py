@@ -10,6 +10,7 @@ import pandas as pd
 
 from wmdl.exceptions import Argument, NotEstimableError
 from wmdl.inference.arms import TRANSPORTED, arm_intervals
+from wmdl.inference.implied import score_weights
 from wmdl.inference.population import ARMS, Population, choose_population, own_population
 from wmdl.inference.results import Effect
 from wmdl.inference.scales import NumberNeeded, check_probability, check_scale, scaled_effect
@@ -61,6 +62,28 @@ def source_effects(scores: Scores, level: float, scale: str = "difference") -> p
         (partial(own_population, scores, s), len(rows)) for s, rows in enumerate(data.source_rows)
     )
     return effects_table(parts, level, scale).set_axis(data.labels.rename("source"))
+
+
+def all_sources_effect(scores: Scores, level: float, trim: bool, scale: str) -> Effect:
+    """The average effect in the rows of all sources, whatever the target."""
+    check_request(scores, level)
+    check_scale(scores, scale)
+    population = own_population(scores, None)
+    population = population.trimmed() if trim else population
+    return scaled_effect(population, scale, level, population.vet())
+
+
+def source_shares(
+    scores: Scores, level: float, trim: bool, among: str | None, per: str
+) -> pd.Series:
+    """How much of the average effect is each source's effect. The shares sum to 1."""
+    population, data = _population(scores, None, level, trim, among, per), scores.data
+    if population.evidence is None:
+        weight = population.weights * population.members
+    else:
+        weight = score_weights(population.mean())
+    total = np.bincount(data.source[population.scored_rows], weight, len(data.labels))
+    return pd.Series(total / total.sum(), data.labels.rename("source"), name="share")
 
 
 def effects_table(

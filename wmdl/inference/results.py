@@ -17,7 +17,7 @@ def show_p(p_value: float) -> str:
 def show_numbers(values: Iterable[float], std_error: float) -> list[str]:
     """The values, to the digits that a standard error supports."""
     digits = max(0, 1 - int(np.floor(np.log10(std_error))))
-    return [f"{value:,.{digits}f}" for value in values]
+    return [f"{value:z,.{digits}f}" for value in values]
 
 
 @dataclass(frozen=True, repr=False)

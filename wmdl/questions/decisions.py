@@ -16,7 +16,8 @@ from wmdl.inference.policy import Policy, policy
 from wmdl.inference.sensitivity import Sensitivity, sensitivity
 from wmdl.inference.targeting import targeting_curve
 from wmdl.questions.base import Fitted
-from wmdl.report.findings import collect_findings
+from wmdl.report.findings import Request, collect_findings
+from wmdl.report.outline import outline
 from wmdl.report.text import summarise
 
 
@@ -137,7 +138,11 @@ class DecisionQuestions(Fitted):
         return diagnostics(self._fitted())
 
     def summary(self, *, level: float = 0.95) -> str:
-        """Report the average effect, the homogeneity test, calibration and the sources.
+        """Put the main questions to the fit, and give their answers as text.
+
+        It opens with the average effect in plain words. Then come what fusing bought, who
+        benefits, whom to treat, how the sources compare, and how fragile the answer is. A question
+        that the data cannot answer gets its reason.
 
         Parameters
         ----------
@@ -147,4 +152,5 @@ class DecisionQuestions(Fitted):
         -------
         str
         """
-        return summarise(collect_findings(self._fitted(), level))
+        model: Any = self
+        return summarise(outline(collect_findings(model, Request(level))))

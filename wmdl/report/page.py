@@ -1,22 +1,22 @@
-"""The findings of the command as one self-contained HTML page."""
+"""The report as one self-contained HTML page."""
 
 import base64
+import html
 import io
-import math
+import re
 import warnings
-from collections.abc import Callable
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jinja2
 import matplotlib
-import pandas as pd
 from matplotlib.figure import Figure
 
 from wmdl import plots
-from wmdl.inference.results import show_p
+from wmdl.report.blocks import Block, Chart, Section
 from wmdl.report.characters import printable
-from wmdl.report.findings import Findings
 
 if TYPE_CHECKING:
     from wmdl.estimator import WMDL
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 _SVG: dict[Any, str] = {"svg.fonttype": "none", "svg.hashsalt": "wmdl"}
 
 
-def render_page(findings: Findings, model: "WMDL") -> str:
-    """The page, with its figures inside it. The model is for the plots of overlap and weights."""
+def render_page(title: str, sections: list[Section], model: "WMDL") -> str:
+    """The page, with its charts inside it. A chart with no subject is of the model."""
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -34,27 +34,31 @@ def render_page(findings: Findings, model: "WMDL") -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(number=_number, p_value=show_p, count="{:,}".format)
-    templates.tests["known"] = pd.notna
-    names = vars(findings) | vars(findings.run)
+    templates.filters["escaped"] = _escaped
     with matplotlib.rc_context(_SVG), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         page = templates.get_template("page.html.jinja")
-        return page.render(names, findings=findings, model=model, plots=plots, draw=_draw)
+        return page.render(title=title, sections=sections, runs=_runs, draw=partial(_draw, model))
 
 
-def _draw(plot: Callable[..., Any], *args: Any, size: tuple[float, float], **kwargs: Any) -> str:
-    """Return a plot as a data URI. Inside an img element, nothing in an SVG can run."""
-    figure = Figure(figsize=size, layout="constrained")
-    plot(*args, ax=figure.subplots(), **kwargs)
+def _escaped(text: str) -> str:
+    """Escape a text, and keep a browser from breaking its lines at an option's hyphens."""
+    return re.sub(r"(?<!\S)--[a-z-]+", r"<code>\g<0></code>", html.escape(text))
+
+
+def _runs(blocks: list[Block]) -> list[tuple[str, list[Block]]]:
+    """Neighbouring blocks of one kind, so that charts can stand side by side."""
+    return [(kind.__name__, list(run)) for kind, run in groupby(blocks, type)]
+
+
+def _draw(model: "WMDL", chart: Chart) -> str:
+    """Return a chart as a data URI. Inside an img element, nothing in an SVG can run."""
+    height = plots.height_of(chart.rows) if chart.rows else 3.2
+    figure = Figure(figsize=(8.5 if chart.wide else 5.2, height), layout="constrained")
+    subject = model if chart.subject is None else chart.subject
+    getattr(plots, chart.plot)(subject, ax=figure.subplots(), **chart.options).set(**chart.labels)
     svg = io.StringIO()
     figure.savefig(svg, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
     return (
         "data:image/svg+xml;base64," + base64.b64encode(printable(svg.getvalue()).encode()).decode()
     )
-
-
-def _number(value: float, style: str = "") -> str:
-    if not math.isfinite(value):
-        return "-"
-    return format(value, style or (",.0f" if 100 <= abs(value) < 1e12 else "#.3g")).rstrip(".")

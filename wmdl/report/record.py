@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,9 +23,10 @@ def to_json(findings: Findings) -> str:
 def _plain(value: Any) -> Any:
     """Reduce a value to JSON's types; what is not a finite number becomes null."""
     if dataclasses.is_dataclass(value):
-        value = vars(value)
-    elif isinstance(value, pd.DataFrame):
-        value = value.reset_index(drop=value.index.name is None).to_dict("records")
+        value = {name: getattr(value, name) for name in _public_names(value)}
+    elif isinstance(value, pd.DataFrame | pd.Series):
+        table = pd.DataFrame(value)
+        value = table.reset_index(drop=not any(table.index.names)).to_dict("records")
     elif isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, dict):
@@ -34,3 +36,11 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     return value if isinstance(value, int | str | None) else str(value)
+
+
+def _public_names(result: Any) -> list[str]:
+    """A result's fields and properties, as its users in Python have them."""
+    names = [field.name for field in dataclasses.fields(result)]
+    members = vars(type(result)).items()
+    names += [name for name, member in members if isinstance(member, property | cached_property)]
+    return [name for name in names if not name.startswith("_")]

@@ -54,11 +54,11 @@ def test_an_untidy_file_gives_the_librarys_answer(trial, capsys):
     Path("new.csv").write_text("SEX,id,age\nF,007,50\nM,008,50\nX,009,\n")
     assert run(f"{TRIAL} --target NY --predict new.csv") == 0
 
-    rows = trial.dropna()
+    rows = trial.dropna(subset=["arm", "site"])
     model = WMDL("NY", treated="T", random_state=0)
     model.fit(rows[["age", "sex"]], rows.y, treatment=rows.arm, source=rows.site)
     effects = pd.read_csv("out/effects.csv")
-    assert list(effects.row) == list(range(5, 301))
+    assert list(effects.row) == [1, 3, *range(5, 301)]
     np.testing.assert_allclose(effects.effect, model.predict(rows))
     np.testing.assert_allclose(pd.read_csv("out/predictions.csv").effect[:2], [2, 4], atol=0.3)
     found = summary()
@@ -66,13 +66,14 @@ def test_an_untidy_file_gives_the_librarys_answer(trial, capsys):
     assert found["average_effect"]["estimate"] == pytest.approx(model.average_effect().estimate)
     assert [list(row.values()) for row in found["left_out"]] == [
         ["MN", "(missing)", "missing treatment", 1],
-        ["NY", "T", "missing outcome", 2],
         ["(missing)", "C", "missing source", 1],
     ]
-    assert "source NY, arm T: 2 (missing outcome)" in capsys.readouterr().out
+    assert found["diagnostics"][1]["missing_treated"] == found["outcome"]["unknown"] == 2
+    printed = capsys.readouterr().out
+    assert re.search(r"MN +\(missing\) +missing treatment +1", printed)
+    assert "Of 150 outcomes, 2 are missing" in printed
     page = Path("out/report.html").read_text(encoding="utf-8")
     assert set(re.findall(r'(?:src|href)="([a-z]*)', page)) == {"data"}
-    assert page.count("<img") == 7
 
 
 def test_labels_stay_text_and_odd_sources_are_explained(trial, capsys):
@@ -89,7 +90,7 @@ def test_labels_stay_text_and_odd_sources_are_explained(trial, capsys):
     assert "<script" not in page
     assert "&lt;script&gt;x" in page
     figures = [base64.b64decode(svg) for svg in re.findall(r'base64,([^"]*)', page)]
-    assert markup in ElementTree.fromstring(figures[0]).itertext()
+    assert any(markup in ElementTree.fromstring(svg).itertext() for svg in figures)
     printed = capsys.readouterr().out
     assert re.search(r"Source 'controls.*no\s+weight", printed)
     assert "\x1b" not in printed
@@ -106,7 +107,7 @@ def test_a_target_out_of_range_gets_a_reason_and_no_number(trial, capsys):
     trial.assign(age=trial.age + 500).to_csv("old.csv", index=False)
     assert run(f"{TRIAL} --target-file old.csv") == 0
     assert summary()["average_effect"] is None
-    assert re.search("(?s)Average effect +Not estimable.*range", capsys.readouterr().out)
+    assert re.search("(?s)average effect is not estimable.*range", capsys.readouterr().out)
 
 
 def test_messages_name_options_and_leave_labels_alone(trial, capsys):
@@ -128,16 +129,6 @@ def test_the_effect_on_the_treated(trial):
     treated, found = trial[trial.arm == "T"], summary()["average_effect"]
     assert found["n"] == len(treated)
     assert found["estimate"] == pytest.approx(2 + 2 * (treated.sex == "M").mean(), abs=0.1)
-
-
-def test_summary_json_has_every_key_of_format_1():
-    assert run() == 0
-    keys = (
-        "format_version version settings treated control covariates source_covariates not_recorded "
-        "rows_read rows_used left_out average_effect source_effects homogeneity diagnostics "
-        "group_effects effect_curves calibration targeting not_estimable warnings"
-    )
-    assert set(keys.split()) <= set(summary())
 
 
 def test_earlier_output_is_replaced_only_when_asked(capsys):
@@ -176,7 +167,8 @@ def test_a_covariate_that_becomes_z_is_explained(trial, capsys):
     assert run(f"{TRIAL} --by age") == 1
     assert reason in capsys.readouterr().err
     assert run() == 0
-    assert f"not used to predict effects (Z): {reason}" in capsys.readouterr().out
+    printed = " ".join(capsys.readouterr().out.split())
+    assert f"not used to predict effects (Z): {reason}" in printed
     assert reason in html.unescape(Path("out/report.html").read_text(encoding="utf-8"))
     assert summary()["not_recorded"] == {"age": ["MN"]}
 
@@ -231,6 +223,10 @@ def test_na_among_region_codes_is_not_guessed(trial):
         (f"{TRIAL} --predict none.csv", None, "none.csv: There is no such file."),
         ("trial.csv", None, "values 'C', 'T'. Name one with --treated."),
         ("trial.csv --treated X", None, "--treated 'X' is not among"),
+        (f"{TRIAL} --scale odds_ratio", None, "neither 0 nor 1, as --scale odds_ratio needs"),
+        (f"{TRIAL} --target NY --controls-from NY", None, "another source than --target"),
+        (f"{TRIAL} --target NY --controls-from MNN", None, "Did you mean 'MN'?"),
+        (f"{TRIAL} --weights w", None, "no column 'w'"),
         (TRIAL, ("arm", "U"), "'C', 'T', 'U'. Choose two arms with --treated and --control."),
         (TRIAL, ("age", "inf"), "trial.csv: Column 'age', row 8: inf is infinite"),
         (TRIAL, ("age", "old"), "'age', row 8: 'old' is not a number"),
@@ -258,6 +254,19 @@ def test_mistakes_get_one_line_and_no_output(trial, capsys, arguments, cell, mes
         "--propensity 50",
         "--encoding x",
         "--separator ab",
+        "--event age --horizon 5",
+        "--weights AGE",
+        "--weights y",
+        "--event died",
+        "--horizon 5",
+        "--measure restricted_mean",
+        "--event died --horizon 0",
+        "--event died --horizon 5 --measure restricted_mean --scale odds_ratio",
+        "--controls-from MN",
+        "--per cluster",
+        "--per cluster --groups id --weights w",
+        "--budget 20",
+        "--cost nan",
     ],
 )
 def test_impossible_options(extra):

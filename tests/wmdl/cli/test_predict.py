@@ -39,7 +39,7 @@ def predict(file="new.csv", more=""):
 def test_it_writes_what_the_fit_wrote():
     assert predict(more="--id id") == 0
     ours, theirs = (pd.read_csv(name, dtype={"id": str}) for name in ("p.csv", "predictions.csv"))
-    pd.testing.assert_frame_equal(ours, theirs, rtol=1e-9)
+    pd.testing.assert_frame_equal(ours, theirs[["row", "id", "effect"]], rtol=1e-9)
     assert list(ours["id"]) == ["'=1+1", "007", "x"]
     assert ours["effect"].nunique() == 3
 

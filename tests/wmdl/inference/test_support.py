@@ -96,7 +96,7 @@ def test_a_target_out_of_range_gets_no_number(trial, fit, fusion):
             model.average_effect(trim=trim)
         assert not caught.value.trimmable
     assert model.group_effects("sex").estimate.isna().all()
-    assert "Not estimable" in model.summary()
+    assert "The average effect is not estimable" in model.summary()
 
 
 def test_a_target_between_the_sources_or_of_a_new_kind_gets_no_number(trial, fit):

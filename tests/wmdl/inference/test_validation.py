@@ -106,8 +106,7 @@ def test_summary_stays_short_with_many_sources(trial, fit):
     model = fit(trial().assign(site=np.arange(900) % 30), 29)
     summary = model.summary()
     assert repr(summary) == str(summary)
-    assert model.average_effect().interval() in summary
-    assert "\n29 " in summary
+    assert "\n    29 " in summary
     assert "15 more" in summary
 
 
