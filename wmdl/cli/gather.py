@@ -76,9 +76,9 @@ def gather(options: Namespace) -> Sample:
         if not (used & roles["outcome"].notna().to_numpy())[arm == side].any():
             template = "Every row of arm {label} lacks its outcome, or was left out."
             raise DataError(template, label=shown(label))
-    for label in (target, controls):
-        if label is not None and not used[_in_source(roles, label)].any():
-            raise DataError("Every row of source {label} was left out.", label=shown(label))
+    for source in (target, controls):
+        if source is not None and not used[_in_source(roles, source)].any():
+            raise DataError("Every row of source {label} was left out.", label=shown(source))
     if options.scale == "odds_ratio" and options.event is None:
         outcome = roles["outcome"][used].dropna().rename(options.outcome)
         if (other := ~outcome.isin([0, 1]).to_numpy()).any():

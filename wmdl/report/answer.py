@@ -72,7 +72,8 @@ def _means(words: Words, means: pd.DataFrame) -> list[tuple[str, str]]:
 
 
 def _scales(words: Words, effect: Effect) -> Table:
-    findings, rows = words.findings, {}
+    findings = words.findings
+    rows: dict[str, tuple[str, str]] = {}
     if findings.arm_means is not None:
         names = (f"If all had {arm}" for arm in words.arms)
         rows |= dict(zip(names, _means(words, findings.arm_means), strict=True))

@@ -187,7 +187,7 @@ def collect_findings(model: "WMDL", request: Request) -> Findings:
         clusters=None if data.groups is None else int(data.groups.max()) + 1,
         **answer,
         compare_fusion=ask("compare_fusion", model.compare_fusion, **population),
-        check_controls=data.controls and ask("check_controls", model.check_controls, level=level),
+        check_controls=ask("check_controls", model.check_controls, level=level),
         source_shares=ask("source_shares", source_shares, scores, per=request.per, **population),
         heterogeneity=heterogeneity,
         variation=variation,

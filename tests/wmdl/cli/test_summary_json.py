@@ -26,7 +26,11 @@ def written(folder, more=""):
     """The effect is constant, so the report draws no covariate."""
     rng = np.random.default_rng(0)
     rows = pd.DataFrame({"age": rng.normal(50, 10, 600), "sex": rng.choice(["F", "M"], 600)})
-    rows["site"], rows["arm"], rows["home"] = list("ABC") * 200, rng.integers(2, size=600), range(600)
+    rows["site"], rows["arm"], rows["home"] = (
+        list("ABC") * 200,
+        rng.integers(2, size=600),
+        range(600),
+    )
     rows["y"] = 10 + rows.arm + rng.normal(size=600)
     rows.assign(arm=rows.arm.mask(rows.index == 0)).to_csv(folder / "trial.csv", index=False)
     options = f"--outcome y --treatment arm --source site --covariates age,sex --groups home {more}"

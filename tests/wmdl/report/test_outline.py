@@ -66,7 +66,9 @@ def test_the_text_and_the_page_say_the_same_in_the_same_order(varying):
     for view in (page, summarise(sections)):
         rest = " ".join(view.split())
         for section in sections:
-            said = [b.text for b in section.blocks if isinstance(b, Paragraph) and b.kind != "aside"]
+            said = [
+                b.text for b in section.blocks if isinstance(b, Paragraph) and b.kind != "aside"
+            ]
             for words in (section.title, *said):
                 rest = rest[rest.index(words) :]
 
