@@ -3,7 +3,7 @@
 # This stream is for the report alone. Try changes to the estimator on experiment=tuning.
 name: benchmark
 exhibits: wmdl_study.scripts.benchmark
-replicates: 3
+replicates: 2
 draws: 1
 methods: [WMDL+, BART, BCF, GLM, CausalForestDML-default, LinearDML-default]
 # Fusion is only a label here: each problem draws how far its sources agree.
