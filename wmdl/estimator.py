@@ -356,6 +356,7 @@ class WMDL(
         """Store all that later calls read, so that `set_params` acts only at the next fit."""
         self._parameters_at_fit = clone(self).get_params(deep=False)
         self._setting, self._predictor = setting, effect.predict
+        self._error_models = {}
         self.data_: Dataset = setting.data
         self.nuisances_: Nuisances = nuisances
         self.borrowing_, self.weights_ = effect.borrowing, effect.weights

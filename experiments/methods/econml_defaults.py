@@ -18,6 +18,7 @@ class DefaultDML:
 
     estimator: str
     settings: dict[str, Any] = field(default_factory=dict)
+    interval: bool = False  # whether to give its 95% interval for each test row
 
     def __post_init__(self) -> None:
         require_econml()
@@ -38,4 +39,8 @@ class DefaultDML:
         # Its search over models sets off hundreds of scikit-learn's warnings.
         with warnings.catch_warnings(action="ignore"):
             model.fit(table.y, table.treatment, X=X, W=W if W.size else None)
-        return Estimate(model.effect(X_test).ravel() / 2)
+        intervals = {}
+        if self.interval:
+            lower, upper = model.effect_interval(X_test)
+            intervals["delta"] = (lower.ravel() / 2, upper.ravel() / 2)
+        return Estimate(model.effect(X_test).ravel() / 2, intervals)

@@ -128,7 +128,8 @@ class _Regression:
             part.unit, part.adjusted @ directions, residual * evidence.sampling.error_scale
         )
         # Rows that happen to be quiet, like a rare level without events, would look certain.
-        usual = residual @ residual / (len(residual) - len(directions) + directions.shape[1])
+        pull = residual * evidence.root
+        usual = pull @ pull / (len(pull) - len(directions) + directions.shape[1])
         values, vectors = np.linalg.eigh(errors.T @ errors)
         covariance = vectors * np.maximum(values, usual + np.finfo(float).tiny) @ vectors.T
 

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from wmdl.arrays import mean_by, split_by
+from wmdl.arrays import mean_by
 from wmdl.data.thinning import spread
+from wmdl.inference.regression import ROUNDING
 from wmdl.inference.scores import Scores
 from wmdl.learners import CHUNK
 from wmdl.learners.posterior import Posterior, fit_posterior
@@ -25,7 +26,7 @@ MAX_DEPARTURES = 16  # A source has its own level, and slopes in the most releva
 MAX_ALL_DEPARTURES = 20_000  # With very many sources, each has fewer.
 NOISE_ROWS = 20  # A source's noise is pulled to the usual as if by so many rows.
 MAX_CORRELATION = 0.95  # within clusters; at 1, differences inside them would count without bound
-SIZE_ROWS = 30
+SIZE_IN_VARIANCES = 30  # Tau may be some five standard errors of its average, whatever was fitted.
 
 
 @dataclass(frozen=True)
@@ -54,10 +55,10 @@ class ErrorModel:
         total, by_group = np.zeros((width, width)), np.zeros((n_groups, departures, width))
         for chunk in _chunks(group, unit):
             table = np.column_stack([terms(data.fenced.X[rows[chunk]]), scores.value[rows[chunk]]])
-            table = _decorrelated(table * np.sqrt(precision[chunk, None]), unit[chunk], correlation)
+            table = _whitened(table, precision[chunk], unit[chunk], correlation)
             total += (products := table.T @ table)
             by_group[group[chunk[0]]] += products[:departures]
-        size = np.mean(scores.own_effect[rows] ** 2) + SIZE_ROWS / total[0, 0]
+        size = np.mean(scores.own_effect[rows] ** 2) + SIZE_IN_VARIANCES / total[0, 0]
         return cls(terms, fit_posterior(total, by_group, terms.family, terms.block, size))
 
     def std_error(self, X: np.ndarray, group: np.ndarray, estimate: np.ndarray) -> np.ndarray:
@@ -69,47 +70,61 @@ class ErrorModel:
         return error
 
 
+def interval_table(
+    estimate: np.ndarray, error: np.ndarray, level: float, limit: float
+) -> pd.DataFrame:
+    """Normal intervals, within the `limit` that no effect can exceed."""
+    reach = special.ndtri((1 + level) / 2) * error
+    lower, upper = np.clip([estimate - reach, estimate + reach], -limit, limit)
+    return pd.DataFrame(
+        {"estimate": estimate, "std_error": error, "ci_lower": lower, "ci_upper": upper}
+    )
+
+
 def _noise(scores: Scores, rows: np.ndarray, unit: np.ndarray) -> tuple[np.ndarray, float]:
     """The precision of each row's score, and the correlation of the scores in a cluster."""
     source = scores.data.source[rows]
     weight = scores.nuisances.information[rows] * scores.data.weight_in_source[rows]
     residual = (scores.value - scores.own_effect)[rows] * scores.error_scale[rows]
     noise = mean_by(source, weight * residual**2, weight)[source]
+    # Scores that are fitted exactly are still no more precise than their rounding.
+    noise += ROUNDING * weight.mean() * (np.mean(scores.own_effect[rows] ** 2) or 1)
     own = np.bincount(source)[source]
     precision = weight * (own + NOISE_ROWS) / (own * noise + NOISE_ROWS * np.median(noise))
-    standard, members = residual * np.sqrt(precision), np.bincount(unit)
-    pairs = np.square(np.bincount(unit, standard)).sum() - standard @ standard
-    correlation = pairs / max(members @ (members - 1), 1) / np.mean(standard**2)
+
+    def over_pairs(values: np.ndarray) -> float:
+        return float(np.sum(np.bincount(unit, values) ** 2 - np.bincount(unit, values**2)))
+
+    correlation = over_pairs(precision * residual) / (over_pairs(np.sqrt(precision)) or np.inf)
     return precision, float(np.clip(correlation, 0, MAX_CORRELATION))
 
 
 def _choose_terms(scores: Scores, rows: np.ndarray, precision: np.ndarray) -> Waves:
-    """Effects often follow the main effect, and are larger where the outcome is noisier."""
+    """Effects often follow the main effect, so its trend in X counts as one more column."""
     some = spread(len(rows), SCREEN_ROWS)
     rows, precision = rows[some], precision[some]
     X, source, one = scores.data.fenced.X[rows], scores.data.source[rows], np.ones(len(rows))
-    nuisances = scores.nuisances
-    log_variance = np.log(nuisances.propensity * nuisances.control_propensity / nuisances.information)[rows]
-    trend, log_scale = (
-        fit_ridge(X, values - mean_by(source, values, one)[source], one)
-        for values in (nuisances.main_effect[rows], log_variance)
-    )
-    return Waves.choose(X, scores.value[rows], precision, trend, log_scale)
+    main = scores.nuisances.main_effect[rows]
+    trend = fit_ridge(X, main - mean_by(source, main, one)[source], one)
+    return Waves.choose(X, scores.value[rows], precision, trend)
 
 
 def _chunks(group: np.ndarray, unit: np.ndarray) -> list[np.ndarray]:
     """Positions in batches that each lie in one group and split no unit."""
     order = np.lexsort((unit, group))
     starts = np.flatnonzero(np.diff(unit[order], prepend=-1))
-    batch = np.diff(starts // CHUNK, prepend=0) | np.diff(group[order[starts]], prepend=group[order[:1]])
+    batch = np.diff(starts // CHUNK, prepend=0) | np.diff(
+        group[order[starts]], prepend=group[order[:1]]
+    )
     return [chunk for chunk in np.split(order, starts[batch != 0]) if len(chunk)]
 
 
-def _decorrelated(table: np.ndarray, unit: np.ndarray, correlation: float) -> np.ndarray:
-    """Rows whose noise is independent, by Fuller and Battese's (1973) transformation."""
-    if not correlation:
-        return table
-    unit = unit - unit.min()
-    part = 1 - np.sqrt((1 - correlation) / (1 + (np.bincount(unit) - 1) * correlation))
-    means = mean_by(unit, table, np.ones(len(unit)))
-    return (table - (part[:, None] * means)[unit]) / np.sqrt(1 - correlation)
+def _whitened(
+    table: np.ndarray, precision: np.ndarray, unit: np.ndarray, correlation: float
+) -> np.ndarray:
+    """Rows whose noise is independent and of variance 1 (Fuller and Battese, 1973)."""
+    if correlation:
+        unit = unit - unit.min()
+        part = 1 - np.sqrt((1 - correlation) / (1 + (np.bincount(unit) - 1) * correlation))
+        table = table - (part[:, None] * mean_by(unit, table, precision))[unit]
+    return table * np.sqrt(precision / (1 - correlation))[:, None]

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-STEPS = 15
-AVOIDANCE = 1.0  # twice the power of the variance with which its prior rises from zero
+STEPS = 15  # The variances start large, so stopping early errs on the wide side.
+AVOIDANCE = 0.3  # twice the power of the variance with which its prior rises from zero
 POOLING = 2.0  # A block's variance is pulled to its family's as if by so many coefficients.
 FLAT = 100.0  # times the expected size: the variance of the constant
 
@@ -41,12 +41,14 @@ def fit_posterior(
     """Fit to the products of the terms and, last, the response, all in units of the noise.
 
     `total` has shape (d + 1, d + 1), and `by_group` holds each group's first q rows of it. The
-    function's mean square is expected to be about `size` or less.
+    function's mean square is expected to be about `size` or less. The first term is the constant.
+    Each `family` of terms has a variance, from which each `block` in it may stray.
     """
     n_groups, q = by_group.shape[:2]
-    kind, count = family[:q], np.bincount(family, minlength=4).clip(1)
-    kind_count = np.bincount(kind, minlength=2).clip(1)
-    of_family, of_kind = size / count / 4, size / kind_count / 4
+    # The departures in the terms of one family are a kind, with a variance of its own.
+    kind, count = family[:q], np.bincount(family).clip(1)
+    kind_count = np.bincount(kind).clip(1)
+    of_family, of_kind = size / count / len(count), size / kind_count / len(count)
     prior = of_family[family]
     for _ in range(STEPS):
         prior[0] = FLAT * size
@@ -54,11 +56,15 @@ def fit_posterior(
         square, known = fit.mean**2, 1 - np.diag(fit.covariance) / prior
         relative = prior / of_family[family]
         of_family = _update(of_family, family, square / relative, known, size / count)
-        by_block = np.bincount(block, square + POOLING * of_family[family] / np.bincount(block)[block])
+        by_block = np.bincount(
+            block, square + POOLING * of_family[family] / np.bincount(block)[block]
+        )
         prior = (by_block / (np.bincount(block, known) + POOLING))[block]
 
         square = np.square(fit.offset - fit.pull @ fit.mean).sum(axis=0)
-        variance = np.einsum("kqq->q", fit.spread) + (fit.pull @ fit.covariance * fit.pull).sum((0, 2))
+        variance = np.einsum("kqq->q", fit.spread) + (fit.pull @ fit.covariance * fit.pull).sum(
+            (0, 2)
+        )
         known = n_groups - variance / of_kind[kind]
         of_kind = _update(of_kind, kind, square, known, size / kind_count)
     return fit

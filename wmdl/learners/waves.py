@@ -12,10 +12,7 @@ MAX_LINES = 120
 MAX_CURVED = 10  # So many of the most relevant columns may also bend and interact.
 FREQUENCIES = (1.0, 2.2)  # of a column's own waves, in radians for each SD
 JOINT_WAVES = 80
-JOINT_FREQUENCY = 1.3
-USE_SCALE = True
-MAX_LOG_SCALE = 1.5
-SCALE_POWER = 0.5
+JOINT_FREQUENCY = 1.3  # the root mean square over the waves in several columns
 LEVEL, LINE, CURVE, JOINT = range(4)  # the families of terms
 
 
@@ -24,7 +21,6 @@ class Waves:
     """A constant, a line in a trend and in each column, and waves. The most relevant come first."""
 
     trend: Linear
-    log_scale: Linear  # All terms are larger where the response is noisier.
     columns: np.ndarray  # positions among the trend and the columns of X
     mean: np.ndarray
     sd: np.ndarray
@@ -34,9 +30,7 @@ class Waves:
     block: np.ndarray  # of each term; the terms of a block are expected to be of one size
 
     @classmethod
-    def choose(
-        cls, X: np.ndarray, y: np.ndarray, weight: np.ndarray, trend: Linear, log_scale: Linear
-    ) -> Self:
+    def choose(cls, X: np.ndarray, y: np.ndarray, weight: np.ndarray, trend: Linear) -> Self:
         """Spend the waves on the columns that bear most on `y`."""
         scaler = Scaler.of(X := np.column_stack([trend(X), X]))
         scores = scaler(X)
@@ -57,15 +51,10 @@ class Waves:
         sizes = [1] * (1 + n_lines) + [2 * len(FREQUENCIES)] * len(curved) + [JOINT_WAVES]
         block = np.repeat(np.arange(len(sizes)), sizes)
         scaler, frequencies = scaler.take(columns), np.hstack([own, joint])
-        return cls(
-            trend, log_scale, columns, scaler.mean, scaler.scale, frequencies, phases, family, block
-        )
+        return cls(trend, columns, scaler.mean, scaler.scale, frequencies, phases, family, block)
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         """One column a term. The lines go on beyond the data, and so widen the intervals there."""
         lines = (np.column_stack([self.trend(X), X])[:, self.columns] - self.mean) / self.sd
         angles = (lines @ self.frequencies + self.phases).astype(np.float32)
-        terms = np.hstack([np.ones((len(X), 1)), lines, np.sqrt(2) * np.cos(angles)])
-        if USE_SCALE:
-            terms[:, 1:] *= np.exp((SCALE_POWER*self.log_scale(X)).clip(-MAX_LOG_SCALE, MAX_LOG_SCALE))[:, None]
-        return terms
+        return np.hstack([np.ones((len(X), 1)), lines, np.sqrt(2) * np.cos(angles)])

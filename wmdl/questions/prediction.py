@@ -4,12 +4,15 @@ import os
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from wmdl.data.encoding import Encoder
 from wmdl.data.frames import check_same_index
 from wmdl.data.labels import label_text, shown
 from wmdl.effect.fit import EffectPredictor
 from wmdl.exceptions import DataError
+from wmdl.inference.individual import ErrorModel, interval_table
+from wmdl.inference.support import check_request
 from wmdl.parallel import one_blas_thread, threads_for
 from wmdl.questions.base import Fitted
 from wmdl.saving.columns import Name
@@ -28,6 +31,7 @@ class PredictionMixin(Fitted):
     n_jobs: int | None
     encoder_: Encoder
     _predictor: EffectPredictor
+    _error_models: dict[bool, ErrorModel]  # fitted on first use, with and without the sources
     _parameters_at_fit: dict[str, Any]
 
     def predict(self, X: Any, source: Any = None) -> np.ndarray:
@@ -49,6 +53,39 @@ class PredictionMixin(Fitted):
         X = self.encoder_.select(X)
         positions = sources.of_rows(source, len(X))
         return self._predict(X, None if (positions == POPULATION).all() else positions)
+
+    def predict_interval(self, X: Any, source: Any = None, level: float = 0.95) -> pd.DataFrame:
+        """Predict tau with an interval for the mean effect among people with each row's covariates.
+
+        The intervals cover about `level` of a population's true values; they promise nothing for
+        one chosen row. The first call fits a Bayesian model of the predictions' errors.
+
+        Parameters
+        ----------
+        X, source
+            As in `predict`.
+        level : float, default=0.95
+            The share of true values to cover.
+
+        Returns
+        -------
+        DataFrame
+            One row for each of `X`, with its index: the `estimate` of `predict`, `std_error`, which
+            counts bias as well as noise, `ci_lower` and `ci_upper`.
+        """
+        check_request(scores := self._fitted(), level)
+        estimate = self.predict(X, source)
+        positions = self._sources().of_rows(source, len(estimate))
+        by_source = not scores.pooled and bool((positions != POPULATION).all())
+        with one_blas_thread():
+            if by_source not in self._error_models:
+                self._error_models[by_source] = ErrorModel.fit(scores, by_source)
+            encoded = self.encoder_.transform(X)
+            error = self._error_models[by_source].std_error(
+                encoded, positions * by_source, estimate
+            )
+        table = interval_table(estimate, error, level, scores.data.effect_limit)
+        return table.set_axis(X.index) if isinstance(X, pd.DataFrame | pd.Series) else table
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file from which `wmdl.load` predicts. It holds no row of the training data.
