@@ -1,1 +1,2 @@
 _target_: wmdl_study.scenarios.incomplete.Missing
+n_sources: 2
