@@ -6,9 +6,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from wmdl_study.experiments.results import Results
-from wmdl_study.scripts import style
+from wmdl_study.scripts import coverage_questions, style
+from wmdl_study.scripts.coverage_questions import COVERAGE_GOAL, SIZE_GOAL
 
-TITLE = "Coverage of 95% intervals, and the homogeneity test"
+TITLE = "Do the intervals cover, and do the tests hold their size?"
 ESTIMANDS = {
     "average": "Average effect",
     "groups": "Group effects",
@@ -21,8 +22,6 @@ METHODS = {
     "EconML": ("EconML, target alone", style.GREY, "^"),
 }
 EQUAL, DIFFERING = "equal", "differing"
-COVERAGE_GOAL = (0.93, 0.97)
-SIZE_GOAL = 0.07
 
 
 def tabulate(replicates: pd.DataFrame) -> pd.DataFrame:
@@ -120,7 +119,8 @@ def findings(table: pd.DataFrame) -> list[str]:
         verdict = "met" if null["rejected_homogeneity"].max() <= SIZE_GOAL else "not met"
         lines.append(
             f"Size of the 5% homogeneity test, with covariates shifted in every cell: "
-            f"{_each(null, 'rejected_homogeneity')}. The goal of at most 7% is {verdict}."
+            f"{_each(null, 'rejected_homogeneity')}. "
+            f"The goal of at most {SIZE_GOAL:.0%} is {verdict}."
         )
     if len(power := tested[tested["differing"]]):
         lines.append(f"Its power: {_each(power, 'rejected_homogeneity')}.")
@@ -141,9 +141,10 @@ def _each(rows: pd.DataFrame, metric: str, with_method: bool = False) -> str:
 
 def draw(results: Results) -> str:
     """One figure, the findings and the table."""
-    table = tabulate(results.replicates)
+    rows = results.replicates
+    table, others = tabulate(rows), coverage_questions.section(rows[~rows["method"].isin(METHODS)])
     if table.empty:
-        return f"None of the methods {', '.join(METHODS)} was run."
+        return others or f"None of the methods {', '.join(METHODS)} was run."
     shown = table.drop(columns="differing").rename(columns=lambda name: name.replace("_", " "))
     bullets = "\n".join(f"- {line}" for line in findings(table))
-    return f"{figure(results, table)}\n\n{bullets}\n\n{style.markdown_table(shown)}"
+    return f"{figure(results, table)}\n\n{bullets}\n\n{style.markdown_table(shown)}\n\n{others}"

@@ -1,5 +1,6 @@
 import pandas as pd
 
+from wmdl_study.scripts import coverage_questions
 from wmdl_study.scripts.coverage import findings, tabulate
 
 
@@ -29,4 +30,25 @@ def test_findings_report_misses_and_count_a_band_only_if_it_holds_everywhere():
     assert "Outside 93% to 97%: 90.0% (equal, default)" in text
     assert "50.0% (differing)" in text
     assert "pooled over default: 0.50 (equal)" in text
-    assert "10.0% (equal). The goal of at most 7% is not met" in text
+    assert "10.0% (equal). The goal of at most 6% is not met" in text
+
+
+def test_further_rates_are_told_apart_and_misses_are_named():
+    rows = pd.concat(
+        [
+            cell("homogeneous", "a", covered_ratio=[1] * 19 + [0], covered_odds=[1, 0] * 10),
+            cell("homogeneous", "b", rejected_null_x=[1] + [0] * 9, rejected_y=[1] * 10),
+        ],
+        ignore_index=True,
+    )
+    table = coverage_questions.tabulate(rows)
+    assert table[["kind", "of", "rate"]].to_numpy().tolist() == [
+        ["coverage", "ratio", 0.95],
+        ["coverage", "odds", 0.5],
+        ["size", "x", 0.1],
+        ["power", "y", 1.0],
+    ]
+    covered, size = coverage_questions.findings(table)
+    assert "1 of 2 intervals" in covered
+    assert "50.0% (`odds`, coverage, a)" in covered
+    assert "0 of 1 tests" in size
