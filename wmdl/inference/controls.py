@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from wmdl.arrays import effective_weight
 from wmdl.data.labels import shown
 from wmdl.exceptions import Argument, NotEstimableError
 from wmdl.inference.fallback import MIN_VARIANCE_KEPT
@@ -36,6 +37,8 @@ def check_controls(scores: Scores, level: float) -> Effect:
     # Both kinds are weighted to the part of the target for which the external controls speak.
     share = np.where(own, controls.own_share, 0.5)
     weight = both * data.survey_weight * controls.weight * (1 - share) / share
+    # Each kind counts by its effective rows, or the slopes would fit a few own controls too well.
+    weight[rows] = effective_weight(weight[rows], 1 * controls.rows[rows])
     kind = np.where(controls.rows, 1.0, -1.0)
     with one_blas_thread():
         adjustment = Adjustment.fit(replace(data.fenced, arm=kind), weight)
