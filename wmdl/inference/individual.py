@@ -1,8 +1,8 @@
 """An interval for the effect at each person's covariates.
 
 A Bayesian model is fitted to the scores, apart from the last step and whatever learner that used.
-Under it, a prediction's expected squared error is the posterior variance of tau plus the squared
-distance from the prediction to the posterior mean.
+A prediction's expected squared error is taken as the posterior variance of tau plus a share of the
+squared distance from the prediction to the posterior mean.
 """
 
 from dataclasses import dataclass
@@ -24,9 +24,10 @@ from wmdl.learners.waves import LINE, Waves
 
 MAX_DEPARTURES = 16  # A source has its own level, and slopes in the most relevant columns.
 MAX_ALL_DEPARTURES = 20_000  # With very many sources, each has fewer.
+DISTANCE_SHARE = 0.5  # The Bayesian model is as likely as the prediction to be the one that is off.
 NOISE_ROWS = 20  # A source's noise is pulled to the usual as if by so many rows.
 MAX_CORRELATION = 0.95  # within clusters; at 1, differences inside them would count without bound
-SIZE_IN_VARIANCES = 30  # Tau may be some five standard errors of its average, whatever was fitted.
+SIZE_IN_VARIANCES = 3  # Tau may be near two standard errors of its average, whatever was fitted.
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class ErrorModel:
         error = np.empty(len(X))
         for chunk in _chunks(group, np.arange(len(X))):
             mean, variance = self.posterior(self.terms(X[chunk]), group[chunk[0]])
-            error[chunk] = np.sqrt(variance + (estimate[chunk] - mean) ** 2)
+            error[chunk] = np.sqrt(variance + DISTANCE_SHARE * (estimate[chunk] - mean) ** 2)
         return error
 
 

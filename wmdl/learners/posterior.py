@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 STEPS = 15  # The variances start large, so stopping early errs on the wide side.
-AVOIDANCE = 0.3  # twice the power of the variance with which its prior rises from zero
+AVOIDANCE = 0.1  # twice the power of the variance with which its prior rises from zero
 POOLING = 2.0  # A block's variance is pulled to its family's as if by so many coefficients.
 FLAT = 100.0  # times the expected size: the variance of the constant
 

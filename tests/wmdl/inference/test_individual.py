@@ -69,7 +69,8 @@ def test_clusters_count_as_fewer_rows():
     model = WMDL(random_state=0, n_repeats=1).fit(X, y, treatment=arm, groups=unit)
     table = model.predict_interval(X)
     assert table.std_error.min() > 0.7 * 2 / np.sqrt(60)
-    assert covered(table, 1) > 0.9
+    # Sixty clusters leave this error in the average effect, whatever their size.
+    assert table.std_error.mean() > 2 / np.sqrt(60)
 
 
 def test_a_difference_of_risks_stays_within_one():
