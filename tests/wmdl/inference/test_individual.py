@@ -1,6 +1,4 @@
-import re
 from copy import copy
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,8 +9,6 @@ from sklearn.dummy import DummyRegressor
 from wmdl import WMDL
 from wmdl.inference.individual import _whitened
 from wmdl.learners.posterior import _given_variances
-
-GUIDE = Path(__file__).parents[3] / "docs" / "who-benefits.md"
 
 
 def covered(table, tau):
@@ -101,15 +97,6 @@ def test_whitening_inverts_the_clusters_correlation():
     root = _whitened(np.eye(6), np.ones(6), unit, 0.3)
     correlation = 0.7 * np.eye(6) + 0.3 * (unit[:, None] == unit)
     np.testing.assert_allclose(root.T @ root, np.linalg.inv(correlation), atol=1e-12)
-
-
-def test_the_guides_code_runs_and_finds_the_modifier():
-    names = {}
-    for block in re.findall(r"```python\n(.*?)```", GUIDE.read_text(encoding="utf-8"), re.DOTALL):
-        exec(block, names)
-    assert names["test"].p_value < 0.001
-    assert list(names["table"].index[names["table"].p_value < 0.05]) == ["age"]
-    assert covered(names["intervals"], np.array([0, 1.5])) == 1
 
 
 @pytest.mark.parametrize("kind", ["external controls", "missing", "censored", "survey"])

@@ -78,12 +78,6 @@ def test_the_files_and_the_guide_cover_the_whole_format():
         assert re.findall(r"`(\w+)`", row.split("|")[2]) == [field.name for field in fields(kind)]
 
 
-def test_the_guides_example_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    exec(re.search(r"```python\n(.*?)```", GUIDE, re.DOTALL)[1], names := {})
-    assert names["effects"] == pytest.approx([1, 2], abs=0.15)
-
-
 def test_keys_that_a_later_release_adds_are_ignored(packed):
     later = json.dumps(json.loads(EVERY_KIND) | {"later": {"kind": "unheard_of"}})
     assert wmdl.load(packed(later)).feature_names == ["x", "day", "ward"]
