@@ -12,7 +12,7 @@ USABLE := $(shell exec 2>/dev/null; test "$$(cat $(READY))" = "$(call stamp,$(AS
 	&& $(BIN)/python -c 'import pip' && echo yes)
 STALE := $(if $(USABLE),$(wildcard .venv/lib/*/site-packages/xgboost_cpu-*),yes)
 
-BENCH := benchmark handwritten rotated ablation members
+BENCH := benchmark handwritten rotated ablation members individual
 EXTENDED := robustness balance weights transfer fusing gaps competitors
 PROTOCOL := protocol literal
 

@@ -109,10 +109,18 @@ def test_more_columns_than_rows_still_give_an_interval():
 
 
 def test_a_known_propensity_keeps_the_textbook_score():
-    X, y, a, site = sites(np.random.default_rng(0), 10, 30)
-    model = WMDL(random_state=0).fit(X, y, treatment=a, source=site, propensity=0.4)
-    treated, control = (model.nuisances_.main_effect + s * model.oof_effect_ / 2 for s in (1, -1))
-    scores = treated - control + a * (y - treated) / 0.4 - (1 - a) * (y - control) / 0.6
+    """The score is linear in the residual, which is mixed with a leave-one-out regression's."""
+    X, y, a, _ = sites(np.random.default_rng(0), 10, 30)
+    y = y + np.sin(2 * X.x.to_numpy())
+    model = WMDL(random_state=0).fit(X, y, treatment=a, propensity=0.4)
+    tau, weight, sign = model.oof_effect_, np.where(a, 1 / 0.4, 1 / 0.6), 2 * a - 1
+    middle, root = y - sign * tau / 2, np.sqrt(weight)
+    design = np.column_stack([np.ones(300), X.x, stats.zscore(X.x).clip(-3, 3) ** 2])
+    plain = sm.OLS(root * middle, root[:, None] * design).fit().get_influence().resid_press / root
+    modelled = middle - model.nuisances_.main_effect
+    gain = sm.add_constant(sign * (modelled - plain))
+    share = sm.WLS(sign * modelled, gain, weight).fit().params[1].clip(0, 1)
+    scores = tau + sign * weight * (modelled + share * (plain - modelled))
     assert model.average_effect().estimate == pytest.approx(scores.mean())
 
 

@@ -1,0 +1,2 @@
+base: modifiers
+outcome: binary

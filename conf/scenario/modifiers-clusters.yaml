@@ -1,0 +1,3 @@
+base: modifiers
+outcome: skewed
+cluster_size: 5
