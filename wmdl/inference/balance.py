@@ -139,5 +139,5 @@ def _summary(table: pd.DataFrame, between: str) -> str:
     return (
         f"Of {len(table):,} standardised differences between {between}, {before:,} exceed "
         f"{USUAL_LIMIT} before weighting and {after:,} after. The largest left is "
-        f"{table['after'].iloc[worst]:.2f}, in {' '.join(table.index[worst]).strip()}."
+        f"{table['after'].iloc[worst]:z.2f}, in {' '.join(table.index[worst]).strip()}."
     )

@@ -143,6 +143,8 @@ class BetweenSources:
 def between_sources(scores: Scores, level: float) -> BetweenSources:
     check_request(scores, level)
     _check_independent(scores)
+    if not np.ptp(scores.data.outcome_range):
+        raise NotEstimableError("The outcome never varies, so the sources cannot be weighed.")
     labels, fits, size = scores.data.labels.rename("source"), {}, 0
     for source in range(len(labels)):
         try:

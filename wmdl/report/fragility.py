@@ -35,7 +35,7 @@ def fragility(words: Words) -> Iterator[Block]:
 def _confounding(words: Words, found: Sensitivity) -> Iterator[Block]:
     if found.randomised:
         text = "The chances of treatment were given, so nothing hidden can confound the answer"
-        yield Paragraph(f"{text}, unless the randomisation was broken.", "lead")
+        yield Paragraph(f"{text}, unless randomisation failed or outcomes were lost.", "lead")
         return
     if is_clear(found.effect):
         text = (

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import pandas as pd
 
@@ -147,7 +146,7 @@ def _by_covariate(words: Words) -> Iterator[Block]:
         else:
             yield Chart(
                 "plot_effects",
-                words.scaled(groups, request.scale).rename(index=_group_name).rename_axis(name),
+                _named(words.scaled(groups, request.scale)).rename_axis(name),
                 caption + " The differences may well be chance." * (name not in modifiers),
                 {"scale": request.scale},
                 {"xlabel": words.title(request.scale)},
@@ -155,11 +154,16 @@ def _by_covariate(words: Words) -> Iterator[Block]:
             )
 
 
-def _group_name(group: Any) -> Any:
-    if not isinstance(group, pd.Interval):
-        return group
-    style = "%Y-%m-%d" if isinstance(group.left, pd.Timestamp) else ",.6g"
-    return f"{group.left:{style}} to {group.right:{style}}"
+def _named(groups: pd.DataFrame) -> pd.DataFrame:
+    """The table with each bin named by its inner edges."""
+    bins = [group for group in groups.index if isinstance(group, pd.Interval)]
+    names = {}
+    for group in bins:
+        style = "%Y-%m-%d" if isinstance(group.left, pd.Timestamp) else ",.10g"
+        start = "up" if group == bins[0] else f"{group.left:{style}}"
+        last = group == bins[-1] != bins[0]
+        names[group] = f"over {start}" if last else f"{start} to {group.right:{style}}"
+    return groups.set_axis([names.get(group, group) for group in groups.index])
 
 
 def _importance(words: Words, importance: pd.DataFrame) -> Table:
