@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from wmdl.estimator import WMDL
     from wmdl.report.findings import Findings
 
+LIMITS = ("ci_lower", "ci_upper")
 ROWS_FOR_PROGRESS = 50_000  # a smaller fit ends before a bar is worth reading
 
 
@@ -113,9 +114,18 @@ def _effects(
     rows: NewRows, own: dict[str, np.ndarray], model: "WMDL", findings: "Findings"
 ) -> pd.DataFrame:
     """Each row's effect, with its interval and the rule's decision where the data give them."""
-    table = rows.keys.assign(effect=model.predict(rows.X), **own)
-    table["treat"] = 1 * findings.policy.predict(rows.X) if findings.policy else np.nan
-    return table
+    from wmdl.report.findings import Asker
+
+    ask = Asker(findings.not_estimable)
+    found = ask("predict_interval", model.predict_interval, rows.X, level=findings.level)
+    if found is None:
+        found = pd.DataFrame({"estimate": model.predict(rows.X), **dict.fromkeys(LIMITS, np.nan)})
+    return rows.keys.assign(
+        effect=found["estimate"].to_numpy(),
+        **own,
+        **{limit: found[limit].to_numpy() for limit in LIMITS},
+        treat=1 * findings.policy.predict(rows.X) if findings.policy else np.nan,
+    )
 
 
 def _with_options(finding: Any) -> Any:

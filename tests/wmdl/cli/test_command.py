@@ -59,7 +59,8 @@ def test_an_untidy_file_gives_the_librarys_answer(trial, capsys):
     model.fit(rows[["age", "sex"]], rows.y, treatment=rows.arm, source=rows.site)
     effects = pd.read_csv("out/effects.csv")
     assert list(effects.row) == [1, 3, *range(5, 301)]
-    np.testing.assert_allclose(effects.effect, model.predict(rows))
+    intervals = model.predict_interval(rows).drop(columns="std_error")
+    np.testing.assert_allclose(effects[["effect", "ci_lower", "ci_upper"]], intervals)
     np.testing.assert_allclose(pd.read_csv("out/predictions.csv").effect[:2], [2, 4], atol=0.3)
     found = summary()
     assert found["format_version"] == 1
