@@ -166,7 +166,17 @@ def plot_shares(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     labelled = len(table) <= MAX_LABELS
     table = table if labelled else table.sort_values("weight_share", ascending=False)
     ax, y = _rows(ax, table.index)
-    ax.barh(y, table["weight_share"], 0.6 if labelled else 1, color=BLUE, label="Share of weight")
+    style: dict[str, Any] = {"color": BLUE, "label": "Share of weight"}
+    if labelled:
+        ax.barh(y, table["weight_share"], 0.6, **style)
+    else:  # One shape draws far faster than thousands of bars.
+        ax.stairs(
+            table["weight_share"],
+            np.append(y, len(y)) - 0.5,
+            fill=True,
+            orientation="horizontal",
+            **style,
+        )
     rows = table["rows"] / table["rows"].sum()
     ax.plot(rows, y, "D", color=ORANGE, markersize=5 if labelled else 2, label="Share of rows")
     ax.xaxis.set_major_formatter(PercentFormatter(1))

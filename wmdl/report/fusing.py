@@ -81,8 +81,10 @@ def _gain(way: str, row: Any, alone: Any) -> str:
             "" if pd.isna(row.estimate) else f"{way} gives an estimate; the target alone has none."
         )
     change = round(100 * (1 - (row.ci_upper - row.ci_lower) / (alone.ci_upper - alone.ci_lower)))
-    if change <= 0:
+    if change == 0:
         return f"{way} does not narrow the interval."
+    if change < 0:
+        return f"{way} widens the interval by {-change}%."
     return (
         f"{way} narrows the interval by {change}%, as {row.effective_rows_gained:,.0f} more rows "
         "of the target would."

@@ -139,3 +139,10 @@ def test_a_ratio_leads_if_asked_or_says_why_not(trial, run):
     printed = run("--outcome y --scale ratio")[1]
     assert ": the difference is" in printed
     assert "--scale 'difference' has one" in printed
+
+
+def test_an_outcome_that_never_varies_stops_no_question(trial, run):
+    trial.assign(y=1, site=trial.index % 3).to_csv("trial.csv", index=False)
+    found = run("--outcome y")[0]
+    assert "never varies" in found["not_estimable"]["between_sources"]
+    assert found["average_effect"]["estimate"] == 0
