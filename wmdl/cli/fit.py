@@ -35,7 +35,8 @@ def run(options: Namespace) -> str:
     )
 
     # These take seconds to import, which a mistake in the input should not have to wait for.
-    from wmdl.report.findings import Request, Run, collect_findings
+    from wmdl.report.collect import collect_findings
+    from wmdl.report.findings import Request, Run
     from wmdl.report.outline import outline
     from wmdl.report.page import render_page
     from wmdl.report.record import to_json
@@ -114,7 +115,7 @@ def _effects(
     rows: NewRows, own: dict[str, np.ndarray], model: "WMDL", findings: "Findings"
 ) -> pd.DataFrame:
     """Each row's effect, with its interval and the rule's decision where the data give them."""
-    from wmdl.report.findings import Asker
+    from wmdl.report.collect import Asker
 
     ask = Asker(findings.not_estimable)
     found = ask("predict_interval", model.predict_interval, rows.X, level=findings.level)

@@ -4,16 +4,13 @@ from argparse import Namespace
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
 
-from wmdl.cli.header import Table, no_column
-from wmdl.cli.tables import Reader, about
-from wmdl.cli.value_labels import Labels, agreed_labels, all_labelled, as_label, with_labels
+from wmdl.cli.data_files import read_files
+from wmdl.cli.value_labels import Labels, all_labelled, as_label
 from wmdl.data.columns import (
     MISSING_WORDS,
     is_categorical,
@@ -21,7 +18,6 @@ from wmdl.data.columns import (
     read_categories,
     read_column,
     read_labels,
-    read_numbers,
     refuse_cell,
 )
 from wmdl.data.inputs import read_arms
@@ -30,7 +26,6 @@ from wmdl.data.limits import check_limit
 from wmdl.data.sources import find_source
 from wmdl.exceptions import DataError
 
-ROLES = ("outcome", "treatment", "source", "groups", "propensity", "event", "weights", "id")
 MISSING = "(missing)"
 MOST_REASONS = 12  # more would bury the message
 # In a smaller source, a column may well be empty by chance.
@@ -44,7 +39,7 @@ class Sample:
     X: pd.DataFrame
     Z: pd.DataFrame
     not_recorded: dict[str, list[str]]  # the sources whose lack of a covariate made it Z
-    roles: pd.DataFrame  # file, row, source, and a column for each of ROLES that was named
+    roles: pd.DataFrame  # file, row, source, and a column for each other role that was named
     treated: str
     control: str
     target: str | None
@@ -56,7 +51,7 @@ class Sample:
 
 def gather(options: Namespace) -> Sample:
     """Read the data files, and leave out the rows that cannot be used."""
-    roles, covariates, labels = _read_files(options)
+    roles, covariates, labels = read_files(options)
     for role in ("treatment", "groups"):
         if role in roles:
             roles[role] = _labels(roles[role], MISSING_WORDS)
@@ -130,87 +125,6 @@ def _arms(treatment: pd.Series, labels: Labels, options: Namespace) -> np.ndarra
     return read_arms(treatment, treated, control)
 
 
-def _read_files(
-    options: Namespace,
-) -> tuple[pd.DataFrame, dict[str, list[pd.Series]], dict[str, Labels]]:
-    """Return all rows' roles, each covariate in pieces, and the value labels of each role.
-
-    A piece is named after its file, and indexed by position among all rows.
-    """
-    names = list(dict.fromkeys(options.covariates + options.z))
-    named = {role: name for role in ROLES if isinstance(name := getattr(options, role), str)}
-    numeric = {"outcome", "propensity", "event", "weights"}
-    text = {name for role, name in named.items() if role not in numeric} | {*options.categorical}
-    # A trial's file may state its propensity while a registry's cannot.
-    required = [name for role, name in named.items() if role != "propensity"]
-    check_limit("sources", len(options.files), "The list of files")
-    tables = _read_tables(options, [*named.values(), *names], required, text)
-    # A file without labels, such as a CSV export, is taken to share the other files' codes.
-    agreed = {
-        name: agreed_labels(table.labels.get(name, {}) for table in tables)
-        for name in [*named.values(), *names]
-    }
-
-    def labels_of(table: Table, name: str) -> Labels:
-        return agreed[name] or table.labels.get(name, {})
-
-    labelled = {
-        name
-        for name in names
-        if name in options.categorical
-        or _are_categories([(t.frame[name], labels_of(t, name)) for t in tables if name in t.frame])
-    }
-    covariates: dict[str, list[pd.Series]] = {name: [] for name in names}
-    roles, rows = [], 0
-    for path, label, table in zip(options.files, _file_labels(options.files), tables, strict=True):
-        frame = table.frame
-        with about(path):
-            part = pd.DataFrame(
-                {"file": str(path), "row": frame.index, "source": label}, frame.index
-            )
-            for role, name in named.items():
-                if name in frame and role in numeric:
-                    part[role] = read_numbers(frame[name])
-                elif name in frame:
-                    part[role] = with_labels(
-                        frame[name], {} if role == "id" else labels_of(table, name)
-                    )
-            positions = pd.RangeIndex(rows, rows + len(frame))
-            for name in frame.columns.intersection(names):
-                column = with_labels(
-                    frame[name], labels_of(table, name) if name in labelled else {}
-                )
-                typed = _covariate(column, name in options.categorical)
-                covariates[name].append(typed.set_axis(positions).rename(path))
-        roles.append(part)
-        rows += len(frame)
-    return pd.concat(roles), covariates, {role: agreed[name] for role, name in named.items()}
-
-
-def _read_tables(
-    options: Namespace, wanted: list[str], required: list[str], text: set[str]
-) -> list[Table]:
-    """Read the files. Each must have the required columns, and some file each wanted one."""
-    tables, rows, cells = [], 0, 0
-    for path in options.files:
-        with about(path):
-            tables.append(table := Reader.of(options).read(path, wanted, text))
-            table.require(required if len(options.files) > 1 else wanted)
-        check_limit("rows", rows := rows + len(table.frame), "The data")
-        check_limit("cells", cells := cells + table.frame.size, "The data")
-    for name in wanted:
-        if not any(name in table.frame for table in tables):
-            raise no_column(name, list(dict.fromkeys(c for t in tables for c in t.header)))
-    return tables
-
-
-def _are_categories(pieces: list[tuple[pd.Series, Labels]]) -> bool:
-    """Whether a covariate's codes stand for categories: unless some number has no label."""
-    return all(
-        all_labelled(column, labels) or not is_numeric_dtype(column) for column, labels in pieces
-    )
-
-
 def _outcome_notes(outcome: pd.Series, labels: Labels, name: str) -> list[str]:
     """Say what a labelled outcome's codes are, since 1 for yes and 2 for no reverses the sign."""
     if not all_labelled(outcome, labels):
@@ -218,18 +132,6 @@ def _outcome_notes(outcome: pd.Series, labels: Labels, name: str) -> list[str]:
     codes = map(label_text, np.unique(outcome.dropna()))
     meanings = listing((f"{code} = {labels[code]}" for code in codes), most=5)
     return [f"The outcome {shown(name)} is analysed as its codes: {meanings}."]
-
-
-def _covariate(column: pd.Series, categorical: bool) -> pd.Series:
-    typed = read_categories(column) if categorical else read_column(column)
-    if typed.dtype.kind == "f":
-        read_numbers(typed)  # refuses infinities while the file's name is at hand
-    return typed
-
-
-def _file_labels(paths: list[Path]) -> list[str]:
-    stems = [path.name.removesuffix(".gz").rsplit(".", 1)[0] for path in paths]
-    return stems if len(set(stems)) == len(stems) else [str(path) for path in paths]
 
 
 def _labels(column: pd.Series, gaps: frozenset[str]) -> pd.Categorical:

@@ -16,7 +16,8 @@ from wmdl.inference.policy import Policy, policy
 from wmdl.inference.sensitivity import Sensitivity, sensitivity
 from wmdl.inference.targeting import targeting_curve
 from wmdl.questions.base import Fitted
-from wmdl.report.findings import Request, collect_findings
+from wmdl.report.collect import collect_findings
+from wmdl.report.findings import Request
 from wmdl.report.outline import outline
 from wmdl.report.text import summarise
 

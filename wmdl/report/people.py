@@ -9,7 +9,8 @@ from wmdl.inference.policy import Policy
 from wmdl.inference.results import show_p
 from wmdl.report.answer import is_clear
 from wmdl.report.blocks import Block, Chart, Paragraph, Table
-from wmdl.report.findings import MOST_COVARIATES, Heterogeneity
+from wmdl.report.collect import MOST_COVARIATES
+from wmdl.report.findings import Heterogeneity
 from wmdl.report.words import Words, formatted, joined
 
 MOST_BARS = 15  # The covariates beyond these are in the table.

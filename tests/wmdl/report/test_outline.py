@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 
 from wmdl import WMDL, plots
 from wmdl.report.blocks import Chart, Paragraph
-from wmdl.report.findings import Request, collect_findings
+from wmdl.report.collect import collect_findings
+from wmdl.report.findings import Request
 from wmdl.report.outline import SECTIONS, outline
 from wmdl.report.page import render_page
 from wmdl.report.text import summarise
