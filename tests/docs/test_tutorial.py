@@ -39,9 +39,8 @@ def test_the_output_is_as_quoted(run, quote):
     assert found, run[1]
     for value, quoted in zip(found.groups(), re.findall(DECIMAL, quote), strict=True):
         room = 0.05 if quote.startswith("row") else 0.4 if "(p =" in quote else 2.5
-        rel = (
-            0.4 if quote.startswith("Number") else 0
-        )  # Its upper limit is one over a small number.
+        # The upper limit of a number to treat is one over a small number.
+        rel = 0.4 if quote.startswith("Number") else 0
         assert float(value) == pytest.approx(float(quoted), abs=room, rel=rel)
 
 

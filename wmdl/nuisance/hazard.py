@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import logit, softmax
 
 from wmdl.crossfit import CrossFit, Setting
 from wmdl.data.dataset import Dataset
@@ -25,6 +25,8 @@ SHARED_PASSES = 2
 MIN_ENDINGS = 50  # With fewer, slopes of an arm's own would add more noise than they remove.
 MAX_LOG_FACTOR = 6.0  # A factor of 400 either way; more could only come from extrapolation.
 TINY = 1e-12
+# Before the data speak, covariates are as likely to be useless as to deserve any of these parts.
+PARTS, CHANCES_OF_PARTS = np.linspace(0, 1, 5), np.array([4, 1, 1, 1, 1]) / 8
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,8 @@ def fit_hazard(setting: Setting, length: np.ndarray, ended: np.ndarray, n_period
             EFFORT.halved(used.sum()),
             setting.n_jobs,
         )
-        return fit.out_of_fold(X, fold[rows], setting.n_jobs).clip(-MAX_LOG_FACTOR, MAX_LOG_FACTOR)
+        found = fit.out_of_fold(X, fold[rows], setting.n_jobs).clip(-MAX_LOG_FACTOR, MAX_LOG_FACTOR)
+        return found * _credit(*(values[used] for values in (found, offset, share, trials)))
 
     # One model serves all rows. Then each arm, and each arm of a source, may depart from it.
     log_factor, features, everyone = (
@@ -114,6 +117,17 @@ def fit_hazard(setting: Setting, length: np.ndarray, ended: np.ndarray, n_period
     if len(data.labels) > 1:
         depart((own_features(data, s), rows) for s, rows in enumerate(data.source_rows))
     return Hazard(baseline(np.choose(cell % 2, log_factor)), cell, np.exp(log_factor))
+
+
+def _credit(found: np.ndarray, offset: np.ndarray, share: np.ndarray, trials: np.ndarray) -> float:
+    """The posterior mean of the part of `found` that holds up in rows that it was not fitted to.
+
+    Few rows last to the late periods, so chance can make a steep slope there. One over the chance
+    of lasting would then let a single row decide the estimate.
+    """
+    odds = (offset + part * found for part in PARTS)
+    evidence = np.array([trials @ (share * value - np.logaddexp(0, value)) for value in odds])
+    return float(softmax(evidence + np.log(CHANCES_OF_PARTS)) @ PARTS)
 
 
 def _baseline(
