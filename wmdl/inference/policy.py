@@ -14,7 +14,7 @@ from wmdl.inference.implied import frame_of
 from wmdl.inference.population import choose_population
 from wmdl.inference.regression import ROUNDING
 from wmdl.inference.results import Effect, show_p
-from wmdl.inference.rule_value import try_rules
+from wmdl.inference.rule_value import PlainRule, Tried, try_rules
 from wmdl.inference.rules import Cutoff, Rule, Terms, apply
 from wmdl.inference.scores import Scores
 from wmdl.inference.support import check_request
@@ -92,10 +92,13 @@ class Policy:
         rivals = {"no one": self.value, "everyone": self.against_all}
         if self.against_random is not None:
             rivals["at random"] = self.against_random
+        basis = "Tried on new rows, rules learnt in this way from part of the data gained:"
+        if self.share_treated in (0, 1):
+            basis = "It decides alike for all, so its gains follow from the average effect:"
         lines = [
             self.rule,
             f"This treats {self.share_treated:.1%} of {self.value.population}.",
-            "Tried on new rows, rules learnt in this way from part of the data gained:",
+            basis,
             *(f"  over treating {name}: {gain.interval()}" for name, gain in rivals.items()),
             f"{self.verdict()} {self.value.note}".strip(),
         ]
@@ -122,9 +125,13 @@ def policy(
     frame, weights = frame_of(population)[members], population.weights[members]
     gain_of = partial(_gain, predict, scores.benefit_sign, cost)
     with one_blas_thread():
-        tried, gain = try_rules(population, position, terms), gain_of(frame)
-        rule = terms.learn(frame, gain, weights)
-    chance, words = apply(rule, frame, gain), _in_words(rule, scores.benefit_sign, cost)
+        rule = terms.learn(frame, gain := gain_of(frame), weights)
+        chance, words = apply(rule, frame, gain), _in_words(rule, scores.benefit_sign, cost)
+        tried: PlainRule | Tried
+        if (chance == 1).all() or not chance.any():
+            tried = PlainRule(population, chance[0], cost)
+        else:
+            tried = try_rules(population, position, terms)
     if np.count_nonzero(chance % 1) > 1:
         words += " Rows at that limit draw lots for what is left of the budget."
 

@@ -46,6 +46,22 @@ class Tried:
         return LinearFit(fit.coef + corrected.coef, (sampled, *corrected.parts))
 
 
+@dataclass(frozen=True)
+class PlainRule:
+    """Treating everyone or no one. That picks nobody out, so no rows need to be held back."""
+
+    population: Population
+    chance: float
+    cost: float
+
+    def gain_over(self, share: float) -> LinearFit:
+        """The average benefit less the cost, in the further share that is treated."""
+        average, sign = self.population.mean(), self.population.scores.benefit_sign
+        more = np.array([[self.chance - share]])
+        parts = tuple(part.map(sign * more) for part in average.parts)
+        return LinearFit(more @ (sign * average.coef - self.cost), parts)
+
+
 def try_rules(whole: Population, position: int | None, terms: Terms) -> Tried:
     """Learn a rule for each step, from its predicted effects in the source at `position`."""
     scores, models = whole.scores, whole.scores.forecast.models

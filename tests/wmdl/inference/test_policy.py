@@ -48,6 +48,18 @@ def test_the_value_is_the_mean_score_of_the_rows_that_earlier_rows_chose(model):
 
 
 @pytest.mark.parametrize("depth", [None, 2])
+def test_a_rule_that_picks_nobody_out_gains_the_average_effect(trial, depth):
+    model = fitted(trial(), sign=-1, better="lower")
+    average = model.average_effect()
+    everyone, no_one = (model.policy(cost, depth=depth) for cost in (-50, 50))
+    assert (everyone.share_treated, no_one.share_treated) == (1, 0)
+    assert everyone.against_all.interval() == no_one.value.interval() == "0"
+    assert everyone.value.ci_lower == pytest.approx(50 - average.ci_upper)
+    assert no_one.against_all.ci_upper == pytest.approx(50 + average.ci_upper)
+    assert "follow from the average effect" in repr(everyone)
+
+
+@pytest.mark.parametrize("depth", [None, 2])
 @pytest.mark.parametrize("way", ["own", "pooled", "X_target", "survey"])
 def test_the_value_and_the_budget_hold_in_the_population(trial, way, depth):
     table, new = trial(1, 6000), trial(2, 30_000)
