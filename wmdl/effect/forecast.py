@@ -71,7 +71,9 @@ def _without_idle_rows(problem: Problem) -> Problem:
 
     Z = [Z[kept[rows]] for Z, rows in zip(data.Z, data.source_rows, strict=True)]
     fewer = _cut(problem, kept)
-    return replace(fewer, setting=replace(fewer.setting, data=replace(fewer.setting.data, Z=Z)))
+    # These are not by row, though they may happen to be as long.
+    data = replace(fewer.setting.data, Z=Z, Z_columns=data.Z_columns, X_target=data.X_target)
+    return replace(fewer, setting=replace(fewer.setting, data=data))
 
 
 def _cut(value: Any, kept: np.ndarray) -> Any:
