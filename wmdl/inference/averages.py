@@ -132,10 +132,8 @@ def _population(
     try:
         population.check()
     except NotEstimableError as error:
-        own = among is None and population.evidence is None
-        present = scores.data.arm[population.rows[population.members]] if own else ()
-        for arm, sign in ARMS.items():
-            if sign in present and population.in_arm(arm).estimable():
+        for arm in ARMS if among is None and population.evidence is None else ():
+            if _estimable_in_arm(population, arm):
                 raise NotEstimableError(
                     "{reason} {among} estimates the effect on the {arm} rows, which have overlap.",
                     reason=error.message,
@@ -147,6 +145,13 @@ def _population(
     if per == "cluster":
         return replace(population, name=f"the average cluster of {population.name}")
     return population
+
+
+def _estimable_in_arm(population: Population, arm: str) -> bool:
+    try:
+        return population.in_arm(arm).estimable()
+    except NotEstimableError:
+        return False
 
 
 def _clusters_alike(scores: Scores, source: Any) -> Scores:

@@ -11,7 +11,7 @@ from scipy import optimize, special
 from wmdl.data.labels import listing
 from wmdl.exceptions import Argument, NotEstimableError
 from wmdl.inference.population import own_population
-from wmdl.inference.regression import LinearFit
+from wmdl.inference.regression import ROUNDING, LinearFit
 from wmdl.inference.results import Effect, show_numbers
 from wmdl.inference.scores import NEGLIGIBLE_SHARE, Scores
 from wmdl.inference.support import check_request
@@ -149,10 +149,10 @@ def between_sources(scores: Scores, level: float) -> BetweenSources:
     for source in range(len(labels)):
         try:
             population = own_population(scores, source)
-            population.check()
         except NotEstimableError:
             continue
-        fits[source], size = population.mean(), size + int(population.members.sum())
+        if population.estimable():  # A source whose outcome never varies gets the others' noise.
+            fits[source], size = population.mean(), size + int(population.members.sum())
     if len(fits) < MIN_SOURCES:
         raise NotEstimableError(
             "The spread between sources needs {needed} sources with an estimate of their own; "
@@ -161,7 +161,8 @@ def between_sources(scores: Scores, level: float) -> BetweenSources:
             found=len(fits),
         )
     estimates = np.array([fit.coef[0] for fit in fits.values()])
-    model = RandomEffects(estimates, _steadied_variances(list(fits.values())))
+    rounding = (ROUNDING * np.ptp(scores.data.outcome_range)) ** 2
+    model = RandomEffects(estimates, np.fmax(_steadied_variances(list(fits.values())), rounding))
     mean, left_out = model.mean(level), labels.delete(list(fits))
     sd, q = mean.pop("sd"), model.pool(0)[2]
     note = f"Left out source {listing(left_out, 5)}, with no estimate." if len(left_out) else ""

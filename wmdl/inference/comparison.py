@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from wmdl.arrays import mean_by
@@ -51,8 +50,6 @@ def compare_fusion(
         except DataError as error:
             template = "The target cannot be analysed alone. {reason}"
             raise NotEstimableError(template, reason=error.message) from error
-        if not np.ptp(fitted.data.outcome_range):
-            raise NotEstimableError("The target's outcome never varies, so its noise is unknown.")
         return _row(choose_population(fitted, label, trim, among), level, target=0)
 
     def fused(fusion: str) -> dict[str, Any]:

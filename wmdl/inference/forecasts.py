@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from wmdl.arrays import mean_by
-from wmdl.data.inputs import find_source
-from wmdl.inference.population import Population, own_population
+from wmdl.inference.population import Population, tested_population
 from wmdl.inference.results import Effect
 from wmdl.inference.scores import Scores
 
@@ -44,12 +43,8 @@ class Forecasts:
 
 
 def forecasts(scores: Scores, source: Any, trim: bool) -> Forecasts:
-    """The forecasts for `source`; by default for the target, or for all rows if they are pooled."""
-    position = None if scores.pooled else scores.data.target
-    if source is not None:
-        position = find_source(scores.data.labels, source)
-    population = own_population(scores, position)
-    population = population.trimmed() if trim else population
+    """The forecasts for the rows of `tested_population`."""
+    population, position = tested_population(scores, source, trim)
     population.check()  # before the cost of the fits
     predicted = scores.forecast.target if position is None else scores.forecast.own
     population = population.take(np.flatnonzero(~np.isnan(predicted[population.rows])))

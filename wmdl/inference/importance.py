@@ -15,9 +15,8 @@ from wmdl.arrays import mean_by, sum_by
 from wmdl.data.columns import is_categorical
 from wmdl.data.encoding import learn_code
 from wmdl.data.fences import find_fences, within
-from wmdl.data.sources import find_source
 from wmdl.data.thinning import spread
-from wmdl.inference.population import ROWS_PER_TERM, Population, own_population
+from wmdl.inference.population import ROWS_PER_TERM, Population, tested_population
 from wmdl.inference.projection import independent
 from wmdl.inference.regression import ROUNDING, Sampling, regress
 from wmdl.inference.scores import Scores
@@ -60,7 +59,8 @@ class _Evidence:
     def gather(cls, scores: Scores, columns: Any, source: Any, trim: bool) -> Self:
         check_held_out(scores)
         scores = scores.as_one_study()
-        population = _tested_population(scores, source, trim)
+        population = tested_population(scores, source, trim)[0]
+        population.vet()
         columns = scores.data.frame.columns if columns is None else columns
         columns = [columns] if np.ndim(columns) == 0 else list(columns)
         if not columns:
@@ -173,17 +173,6 @@ def variation(scores: Scores, columns: Any, source: Any, trim: bool) -> Variatio
     evidence = _Evidence.gather(scores, columns, source, trim)
     p_value = _overall(evidence, _each_alone(evidence))
     return VariationTest(p_value, len(evidence.response), evidence.population.name)
-
-
-def _tested_population(scores: Scores, source: Any, trim: bool) -> Population:
-    """The rows of `source`; by default the target's, or all if they are pooled."""
-    position = None if scores.pooled else scores.data.target
-    if source is not None:
-        position = find_source(scores.data.labels, source)
-    population = own_population(scores, position)
-    population = population.trimmed() if trim else population
-    population.vet()
-    return population
 
 
 def _each_alone(evidence: _Evidence) -> np.ndarray:

@@ -14,8 +14,10 @@ from scipy import special
 
 from wmdl.arrays import mean_by
 from wmdl.data.thinning import spread
+from wmdl.exceptions import NotEstimableError
 from wmdl.inference.regression import ROUNDING
 from wmdl.inference.scores import Scores
+from wmdl.inference.support import never_varies
 from wmdl.learners import CHUNK
 from wmdl.learners.posterior import Posterior, fit_posterior
 from wmdl.learners.relevance import SCREEN_ROWS
@@ -44,7 +46,8 @@ class ErrorModel:
         wanted = scores.comparable
         if scores.fusion == "target_only":
             wanted = wanted & (data.source == data.target)
-        rows = np.flatnonzero(wanted)
+        if never_varies(scores, rows := np.flatnonzero(wanted)):
+            raise NotEstimableError("The outcome never varies, so its noise is unknown.")
         group = data.source[rows] * by_source
         unit = np.unique(group * len(data.y) + scores.clusters(rows), return_inverse=True)[1]
         precision, correlation = _noise(scores, rows, unit)

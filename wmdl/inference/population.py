@@ -17,8 +17,16 @@ from wmdl.exceptions import Argument, DataError, NotEstimableError, OverlapWarni
 from wmdl.inference.regression import LinearFit, Sampling, regress
 from wmdl.inference.results import Effect
 from wmdl.inference.scores import NEGLIGIBLE_SHARE, Scores
-from wmdl.inference.support import incomplete_note, overlap_cause, sentences, thin_arm, unseen_cause
+from wmdl.inference.support import (
+    incomplete_note,
+    never_varies,
+    overlap_cause,
+    sentences,
+    thin_arm,
+    unseen_cause,
+)
 from wmdl.inference.transport import balance_features, balancing_weights, match_levels
+from wmdl.nuisance.controls import unshared_confounders
 from wmdl.nuisance.overlap import offer_of_controls
 from wmdl.nuisance.ranges import MAX_EXTRAPOLATED_SHARE, outside_range
 
@@ -111,6 +119,14 @@ class Population:
             return replace(
                 self, name=name, rows=self.rows[kept], unsupported=self.unsupported[kept]
             )
+        if np.any(data.external[self.rows]) and (unshared := unshared_confounders(data)):
+            raise NotEstimableError(
+                "The external controls do not record {columns}, by which the target's arms may "
+                "differ, so they cannot stand for one arm. Leave out {among} or {controls}.",
+                columns=listing(unshared, 5),
+                among=Argument("among", arm),
+                controls=Argument("controls_from"),
+            )
         # Rows are weighted by their chance of the arm, so that both arms stand for its members.
         nuisances = self.scores.nuisances
         chance = nuisances.propensity if sign > 0 else nuisances.control_propensity
@@ -147,6 +163,11 @@ class Population:
             raise NotEstimableError(
                 "There is {thin} for {population}; a standard error needs two in each arm.",
                 thin=thin,
+                population=self.name,
+            )
+        if never_varies(self.scores, self.scored_rows):
+            raise NotEstimableError(
+                "The outcome never varies in {population}, so its noise is unknown.",
                 population=self.name,
             )
         share = self._unsupported_share()
@@ -325,6 +346,15 @@ def own_population(scores: Scores, position: int | None) -> Population:
             fusion=HOMOGENEOUS,
         )
     return _rows_of(scores, position)
+
+
+def tested_population(scores: Scores, source: Any, trim: bool) -> tuple[Population, int | None]:
+    """The rows of `source`, and its position; by default the target's, or all if pooled."""
+    position = None if scores.pooled else scores.data.target
+    if source is not None:
+        position = find_source(scores.data.labels, source)
+    population = own_population(scores, position)
+    return population.trimmed() if trim else population, position
 
 
 def _arm_share(scores: Scores, sign: int) -> np.ndarray:

@@ -54,6 +54,13 @@ def thin_arm(scores: Scores, rows: np.ndarray) -> str:
     return ""
 
 
+def never_varies(scores: Scores, rows: np.ndarray) -> bool:
+    """Whether these outcomes show no noise. Rows without events do, if an event's size is known."""
+    data = scores.data
+    seen = data.outcome_range if data.binary else data.recorded[rows[data.known[rows]]]
+    return not np.ptp(seen)
+
+
 def unseen_cause(scores: Scores, lacking: np.ndarray) -> str:
     """Why these rows lack overlap, if the reason is mostly not their treatment."""
     data = scores.data

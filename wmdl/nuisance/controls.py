@@ -71,6 +71,18 @@ def join_controls(setting: Setting, label: Any, learner: BaseEstimator | None) -
     return replace(setting, data=replace(data, known_propensity=known, controls=controls))
 
 
+def unshared_confounders(data: Dataset) -> list[Any]:
+    """The columns of Z on which the target's treatment may depend, and that the controls lack."""
+    own = (data.source == data.target) & ~data.external
+    if data.controls is None or not np.ptp(data.controls.propensity[own]):
+        return []
+    return [
+        column.name
+        for column, rows in data.own_covariates
+        if own[rows].any() and not data.external[rows].any()
+    ]
+
+
 def _merged(data: Dataset, origin: int) -> Dataset:
     """The data with source `origin` as a part of the target. They keep the Z that both have."""
     assert data.target is not None

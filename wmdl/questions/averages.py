@@ -245,8 +245,10 @@ class AverageQuestions(Fitted):
         model: Any = self
         data, parameters = self._scores.data, model._parameters_at_fit
         rows, seed = data.source_rows[source], parameters["random_state"]
-        own, times = ~data.external[rows], data.follow_up
-        rows = rows[own]
+        rows, times = rows[~data.external[rows]], data.follow_up
+        # `data.Z` will not do: it lacks the columns that external controls do not record.
+        Z = [column.iloc[np.isin(at, rows)].array for column, at in data.own_covariates]
+        Z = [column for column in Z if len(column)]
         alone = type(model)(**parameters).set_params(
             target=None,
             fusion="auto",
@@ -261,11 +263,11 @@ class AverageQuestions(Fitted):
         # The first fit has warned of these rows already.
         with warnings.catch_warnings(action="ignore", category=DataWarning):
             alone.fit(
-                data.frame.iloc[rows],
+                data.frame.iloc[rows].reset_index(drop=True),
                 (times.time if times else data.recorded)[rows],
                 treatment=data.arm[rows],
                 source=np.asarray(data.labels)[data.source[rows]],
-                Z=data.Z[source][own] if data.Z[source].size else None,
+                Z=pd.DataFrame(dict(enumerate(Z))) if Z else None,
                 propensity=data.known_propensity[rows],
                 **{name: values[rows] for name, values in optional.items() if values is not None},
             )

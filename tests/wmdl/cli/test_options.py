@@ -145,4 +145,4 @@ def test_an_outcome_that_never_varies_stops_no_question(trial, run):
     trial.assign(y=1, site=trial.index % 3).to_csv("trial.csv", index=False)
     found = run("--outcome y")[0]
     assert "never varies" in found["not_estimable"]["between_sources"]
-    assert found["average_effect"]["estimate"] == 0
+    assert "never varies" in found["not_estimable"]["average_effect"]

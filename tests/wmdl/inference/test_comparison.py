@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from wmdl import WMDL, NotEstimableError
@@ -95,6 +96,23 @@ def test_external_controls_are_a_way_of_borrowing_with_a_bias_of_their_own(trial
     lowered = fitted(rows.assign(y=rows.y - 0.2 * (rows.site == "B")), controls_from="B")
     moved = lowered.average_effect().estimate - table.estimate["borrowed_models"]
     assert moved == pytest.approx(0.2 * table.borrowed_share["borrowed_models"], rel=0.1)
+
+
+def test_the_target_alone_keeps_the_confounders_that_external_controls_lack(trial):
+    rows, rng = trial(n=3000).query("site != 'C'"), np.random.default_rng(0)
+    own, frail = rows.site == "A", rng.normal(size=len(rows))
+    arm = own & (frail + rng.logistic(size=len(rows)) > 0)
+    Z = pd.DataFrame({"frail": frail, "ward": rng.choice(["x", "y"], len(rows))}, rows.index)
+    X, y, Z = rows[["age", "sex"]], 2 * frail + arm + rng.normal(size=len(rows)), Z.where(own)
+    model = WMDL("A", controls_from="B", random_state=0)
+    table = model.fit(X, y, treatment=arm, source=rows.site, Z=Z).compare_fusion()
+    alone = WMDL(random_state=0).fit(X[own], y[own], treatment=arm[own], Z=Z[own])
+    expected = numbers(alone.average_effect())
+    assert table.loc["target_alone", INTERVAL].tolist() == pytest.approx(expected)
+    assert table.estimate["target_alone"] == pytest.approx(1, abs=0.3)
+    for arm_name in ("treated", "control"):
+        with pytest.raises(NotEstimableError, match="do not record 'frail'"):
+            model.average_effect(among=arm_name)
 
 
 def test_a_target_without_events_does_not_look_certain_alone(trial, fit):
