@@ -62,6 +62,7 @@ bench: $(addprefix results/,$(BENCH)) timing ## Compare the default estimator wi
 
 timing: $(READY) ## Time it against them, up to a million rows
 	$(BIN)/python -m wmdl_study.experiments.timing results/timing
+	$(BIN)/python -m wmdl_study.experiments.interfaces results/timing
 	$(BIN)/python -m wmdl_study.scripts.timing results/timing
 
 coverage: results/coverage ## Measure the coverage of intervals and the size of the test

@@ -50,12 +50,32 @@ def page(timings: pd.DataFrame) -> str:
     )
 
 
+def interfaces_section(measured: pd.DataFrame) -> str:
+    """Every call's time on every input: the library's methods, and then the commands."""
+    case = measured["size"].map("{:,}".format) + " " + measured["grows"].str.removeprefix("file ")
+    tables = (
+        rows.pivot_table("value", "call", "case", sort=False, dropna=False).reset_index()
+        for _, rows in measured.assign(case=case).groupby(measured["grows"] == "file rows")
+    )
+    note = (
+        "Seconds of wall time on one thread, measured once. Where a column does not say otherwise, "
+        "the data have 30,000 rows, 8 numbers, a category of 4 levels and 5 sources. `calibration` "
+        "pays for the sequential fits that `targeting_curve` and `policy` then reuse. A blank is a "
+        "question that the data could not answer. The commands' times include starting Python. "
+        "Data: [interfaces.csv](interfaces.csv)."
+    )
+    return "\n\n".join(["\n## Each method and command", note, *map(style.markdown_table, tables)])
+
+
 def main() -> None:
     """Run the command line."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds timing.csv, and gets README.md")
     folder = parser.parse_args().folder
-    (folder / "README.md").write_text(page(pd.read_csv(folder / "timing.csv")), "utf-8")
+    text = page(pd.read_csv(folder / "timing.csv"))
+    if (interfaces := folder / "interfaces.csv").exists():
+        text += interfaces_section(pd.read_csv(interfaces)) + "\n"
+    (folder / "README.md").write_text(text, "utf-8")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from wmdl.report.blocks import Block, Items, Paragraph, Section, Table
 
 WIDTH = 96
 MAX_ITEMS = 15  # of any one list, so that the text stays short
-MAX_LABEL_LENGTH = 44  # which leaves the numbers room on the line
+MAX_LABEL_LENGTH = 46  # which leaves the numbers room on the line
 
 
 class Summary(str):
