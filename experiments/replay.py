@@ -17,6 +17,10 @@ from wmdl_study.experiments.replicate import Row, run_replicate
 from wmdl_study.experiments.results import as_logged, read_results
 from wmdl_study.experiments.staleness import agrees
 
+# Relative. Another processor rounds the learners' single precision differently, which moves a
+# number far less than this; another seed or a changed method moves it far more.
+TOLERANCE = 1e-3
+
 
 def replay(manifest: Manifest, table: pd.DataFrame) -> Iterator[tuple[str, bool]]:
     """Yield a line for each row, and whether it came out as stored. A method's error is raised."""
@@ -33,7 +37,7 @@ def replay(manifest: Manifest, table: pd.DataFrame) -> Iterator[tuple[str, bool]
             replicate = replicate_of(first.cell, number)
             again = run_replicate(replicate, scenario, methods, record_errors=False)
         for new, (mark, old) in zip(again, stored.items(), strict=True):
-            same = agrees(old, new)
+            same = agrees(old, new, TOLERANCE)
             verdict = "as stored" if same else f"DIFFERS from the stored row (mse {old.get('mse')})"
             name = f"{entries[mark].cell} {entries[mark].method} #{number}"
             yield f"{name}: mse {new['mse']:.8g}, {verdict}", same

@@ -102,10 +102,10 @@ def find_stale(
     return stale
 
 
-def agrees(stored: Row, fresh: Row) -> bool:
+def agrees(stored: Row, fresh: Row, tolerance: float = TOLERANCE) -> bool:
     """Whether a fresh row has the numbers of a stored one, less its time and optional metrics."""
     return fresh["status"] == stored["status"] and all(
-        math.isclose(value, fresh.get(key, math.nan), rel_tol=TOLERANCE, abs_tol=1e-12)
+        math.isclose(value, fresh.get(key, math.nan), rel_tol=tolerance, abs_tol=1e-12)
         for key, value in stored.items()
         if isinstance(value, float) and key != "seconds" and not key.startswith(METRIC_PREFIX)
     )

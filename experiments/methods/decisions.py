@@ -4,7 +4,6 @@ import warnings
 from typing import Any
 
 from wmdl.exceptions import OverlapWarning
-from wmdl.inference.forecasts import one_sided
 from wmdl_study.experiments.contract import Estimate, Task
 from wmdl_study.experiments.methods.direct import Direct
 from wmdl_study.scenarios.decisions import BUDGET, EFFECT, STRENGTH
@@ -32,7 +31,7 @@ class Decisions(Direct):
             policy, bounds = model.policy(budget=BUDGET), model.sensitivity().bounds(STRENGTH)
             depths = {"policy": None, "tree": 2} if self.constant else {}
             p_values = {
-                f"null_{name}_against_all": one_sided(model.policy(EFFECT, depth=depth).against_all)
+                f"null_{name}_against_all": model.policy(EFFECT, depth=depth).against_all.p_value
                 for name, depth in depths.items()
             }
         found: dict[str, Any] = {
