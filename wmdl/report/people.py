@@ -63,9 +63,12 @@ def whom_to_treat(words: Words) -> Iterator[Block]:
     gains = {f"Over treating {name}": words.cells(gain) for name, gain in rivals.items() if gain}
     columns = [words.title().replace("Effect", "Gain"), words.interval_name]
     yield Table("", pd.DataFrame.from_dict(gains, "index", columns=columns), [*range(len(gains))])
+    origin = "rules that were learnt from some rows and tried on others"
+    if policy.share_treated in (0, 1):
+        origin = "the average effect, since the rule treats all alike"
     yield Paragraph(
         "Gains are for each member of the population, treated or not, after the cost. They come "
-        "from rules that were learnt from some rows and tried on others.",
+        f"from {origin}.",
         "aside",
     )
     if findings.targeting and findings.heterogeneity and findings.heterogeneity.found:
