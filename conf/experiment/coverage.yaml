@@ -1,7 +1,7 @@
 # @package _global_
 name: coverage
 exhibits: wmdl_study.scripts.coverage
-replicates: 600
+replicates: 500
 draws: null
 n_test: 100
 methods:
