@@ -2,7 +2,6 @@
 
 import argparse
 import logging
-import re
 import shutil
 import sys
 from dataclasses import replace
@@ -14,7 +13,8 @@ from types import ModuleType
 from wmdl_study.experiments.app import plain_errors
 from wmdl_study.experiments.config import StudyError
 from wmdl_study.experiments.grid import is_setting
-from wmdl_study.experiments.pages import read_page, write_page
+from wmdl_study.experiments.index import write_index
+from wmdl_study.experiments.pages import TERMS, write_page
 from wmdl_study.experiments.results import Results, read_results
 from wmdl_study.experiments.store import Store
 
@@ -59,26 +59,16 @@ def _import_script(script: str) -> ModuleType:
         raise StudyError(f"Cannot import the exhibit script {script}: {error}.") from error
 
 
-def write_index(root: Path) -> None:
-    """Join the pages of all folders under `root` in its README.md, the paper's first."""
-    pages = sorted(root.glob("*/README.md"), key=lambda page: (page.parent.name != "paper", page))
-    contents, sections = [], []
-    for page in pages:
-        name, text = page.parent.name, read_page(page)
-        contents.append(f"- [{text.splitlines()[0].lstrip('# ')}](#{name})")
-        text = re.sub(r"\]\((?!#|\w+:)", f"]({name}/", text)
-        sections.append(f'<a id="{name}"></a>\n\n' + re.sub(r"(?m)^(#+ )", r"#\1", text))
-    write_page(root, "\n".join(["# Results\n", *contents, "", *sections]), {})
-
-
 def _footer(results: Results) -> str:
     summary = results.summary
     counts = summary["replicates"] + summary["failed"]
     replicates = " to ".join(map(str, sorted({counts.min(), counts.max()})))
     seconds = results.replicates.drop_duplicates(["fingerprint", "replicate"])["seconds"].sum()
     return (
-        f"{replicates} replicates a cell and method; {summary['failed'].sum()} of {counts.sum()} "
-        f"fits failed; {seconds / 60:.1f} CPU minutes in all. "
+        f"{TERMS} A cell is one setting of the simulation, and a replicate is one data set from "
+        f"it.\n\nEach method ran on {replicates} replicate{'s' * (counts.max() != 1)} of each cell. "
+        f"{summary['failed'].sum():,} of {counts.sum():,} fits failed, and all took "
+        f"{seconds / 60:.1f} CPU minutes. "
         "Data: [summary.csv](summary.csv), [replicates.csv](replicates.csv). "
         "Settings and versions: [run.json](run.json)."
     )

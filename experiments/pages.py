@@ -13,6 +13,11 @@ from wmdl_study.experiments.hashing import file_digest
 log = logging.getLogger(__name__)
 
 GENERATED = "<!-- Written by wmdl-exhibits from the CSVs; edits are lost. -->"
+TERMS = (
+    "A method's error is its mean squared error (MSE) for δ, half the treatment effect, on fresh "
+    "rows from the target population. WMDL is the paper's method, and WMDL+ is this library's "
+    "default estimator."
+)
 # The page ends with the hashes of the files drawn with it, so that a clone knows them too.
 _LEDGER = re.compile(r"\n<!-- Files: (.*) -->\n")
 

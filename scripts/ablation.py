@@ -1,13 +1,13 @@
 """What each part of the default estimator is worth."""
 
+import numpy as np
 import pandas as pd
-from scipy.stats import gmean
 
 from wmdl_study.experiments.results import Results
-from wmdl_study.scripts import comparisons, overview, style
+from wmdl_study.scripts import comparisons, overview, style, wording
 from wmdl_study.scripts.ranking import OURS
 
-TITLE = "From the paper's WMDL to WMDL+"
+TITLE = "Which changes take the paper's WMDL to the default estimator?"
 PATH = {
     "WMDL": "The paper's WMDL",
     "cross-fitting": "+ cross-fitting",
@@ -44,7 +44,7 @@ def draw(results: Results) -> str:
         if table.empty:
             panel.set_visible(False)
             continue
-        mean = table.apply(gmean, axis="columns", nan_policy="omit")
+        mean = _mean(table)
         dots = {"color": style.GREY, "alpha": 0.45, "mew": 0, "label": "one scenario"}
         for cell in table:
             panel.plot(table[cell], table.index, "o", **dots)
@@ -62,4 +62,25 @@ def draw(results: Results) -> str:
         "Every number is a mean MSE over that of WMDL+ in the same scenario and n. "
         "Each step of the path keeps the ones above."
     )
-    return "\n\n".join([image, note, *sections])
+    return wording.paragraphs(_finding(path, parts), image, note, *sections)
+
+
+def _mean(table: pd.DataFrame) -> pd.Series:
+    return np.exp(np.log(table).mean(axis="columns"))
+
+
+def _finding(path: pd.DataFrame, parts: pd.DataFrame) -> str:
+    steps, sentences = _mean(path).loc[: PATH[OURS]].dropna(), []
+    if PATH["WMDL"] in steps:
+        gains = steps.shift() / steps
+        sentences.append(
+            f"Over {wording.counted(path.shape[1], 'scenario')}, the paper's WMDL has "
+            f"{wording.number(steps.iloc[0])} times the default estimator's error (geometric "
+            f'mean). The best step, "{gains.idxmax().removeprefix("+ ")}", divides the error by '
+            f"{wording.number(gains.max())}."
+        )
+    if len(changed := _mean(parts).dropna()):
+        ends = dict.fromkeys([changed.idxmin(), changed.idxmax()])
+        each = " to ".join(f"{wording.number(changed[end])} ({end.lower()})" for end in ends)
+        sentences.append(f"Changing one part of the default multiplies its error by {each}.")
+    return " ".join(sentences)

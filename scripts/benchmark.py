@@ -10,11 +10,10 @@ from scipy.stats import gmean
 from wmdl_study.experiments.results import Results
 from wmdl_study.scenarios.random_covariates import TABLES
 from wmdl_study.scenarios.random_traits import Traits
-from wmdl_study.scripts import comparisons, handwritten, overview, style
-from wmdl_study.scripts.handwritten import MEAN_GOAL, WORST_GOAL
+from wmdl_study.scripts import handwritten, overview, ranking, style, wording
 from wmdl_study.scripts.ranking import OURS
 
-TITLE = "The default estimator against its rivals"
+TITLE = "Is the default estimator more accurate than its rivals on random problems?"
 PROBLEM = ["stream", "problem", "n"]
 BEST = "best rival"
 
@@ -40,7 +39,9 @@ def draw(results: Results) -> str:
     losses = losses.sort_values("ratio", ascending=False).reset_index("problem")
     caption = f"The MSE of {OURS} over the best rival's: a dot a problem, and their geometric mean"
     parts = [
-        _headline(ratios[BEST], len(rivals)),
+        _finding(ratios, len(rivals)),
+        "The best rival is chosen after the fact on the same replicates, which favours the "
+        "rivals. With few replicates, one problem's ratio is noisy.",
         style.save(_figure(ratios[BEST], kinds), results.folder, "benchmark", caption),
         f"{caption}.",
         "## By kind of problem",
@@ -52,19 +53,17 @@ def draw(results: Results) -> str:
     return "\n\n".join([*parts, *standing])
 
 
-def _headline(ratio: pd.Series, problems: int) -> str:
-    span = np.exp(np.log(ratio).mean() + np.array([-2, 2]) * np.log(ratio).sem())
-    error = f"two standard errors span {span[0]:.2f} to {span[1]:.2f}; " if len(ratio) > 1 else ""
-    return comparisons.bullets(
-        [
-            f"On {len(ratio)} of {problems} problems, the MSE of {OURS} over that of each "
-            f"problem's best rival has a geometric mean of **{gmean(ratio):.3g}** "
-            f"({error}goal: at most {MEAN_GOAL}).",
-            f"It is above {WORST_GOAL} in **{(ratio > WORST_GOAL).sum()}** of them (goal: none), "
-            f"and at most {ratio.max():.3g}.",
-            "The best rival is chosen after the fact on the same replicates, which favours the "
-            "rivals. With few replicates, one problem's ratio is noisy.",
-        ]
+def _finding(ratios: pd.DataFrame, problems: int) -> str:
+    logs = np.log(ratios)
+    means = np.exp(logs.mean())
+    each = (f"{wording.number(mean)} times {name}'s" for name, mean in means.drop(BEST).items())
+    low, high = means[BEST] * np.exp(np.array([-2, 2]) * logs[BEST].sem())
+    error = f" ({low:.2f} to {high:.2f} within two standard errors)" if len(ratios) > 1 else ""
+    scope = f"{len(ratios)} of " * (len(ratios) < problems) + wording.counted(problems, "problem")
+    return (
+        f"On {scope}, the default estimator's error is {wording.listed(each)} (geometric means). "
+        f"It is **{means[BEST]:.3g}** times that of each problem's best rival, picked "
+        f"afterwards{error}. {ranking.losses(ratios[BEST])}"
     )
 
 

@@ -9,7 +9,7 @@ from scipy.stats import t
 
 from wmdl_study.experiments.grid import CELL_COLUMNS
 from wmdl_study.experiments.summary import mean_with_error, paired_difference
-from wmdl_study.scripts import style
+from wmdl_study.scripts import style, wording
 from wmdl_study.scripts.table1 import ORDER
 
 FUSED = [("WMDL", "WDL"), ("MDL", "DL")]
@@ -81,8 +81,8 @@ def _with_spread(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(spread=(rows["mse"] - rows.groupby(by)["mse"].transform("mean")) ** 2)
 
 
-def draw(rows: pd.DataFrame, folder: Path) -> str:
-    """Write claims.csv, with every comparison, and return the verdicts."""
+def judge(rows: pd.DataFrame, folder: Path) -> pd.DataFrame:
+    """Write claims.csv, with every comparison, and return a verdict on each claim with any."""
     first, second = (rows[rows["scenario"] == name] for name in ("I", "II"))
     steadier = [(direct, other) for direct in ORDER[:2] for other in ORDER[2:]]
     claims = {
@@ -109,10 +109,29 @@ def draw(rows: pd.DataFrame, folder: Path) -> str:
     }
     tested = {claim: pair for claim, pair in claims.items() if len(pair[0])}
     if not tested:
-        return ""
+        return pd.DataFrame()
     details = pd.concat(table.assign(claim=claim) for claim, (table, _) in tested.items())
     details[["claim", *COLUMNS]].to_csv(folder / "claims.csv", index=False, float_format="%.4g")
-    verdicts = pd.DataFrame({"claim": claim, **verdict(*pair)} for claim, pair in tested.items())
+    return pd.DataFrame({"claim": claim, **verdict(*pair)} for claim, pair in tested.items())
+
+
+def finding(verdicts: pd.DataFrame) -> str:
+    """How many claims hold and how many fail."""
+    if verdicts.empty:
+        return ""
+    supported, contradicted = (
+        (verdicts["verdict"] == word).sum() or "none" for word in ("supported", "contradicted")
+    )
+    return (
+        f"Of {wording.counted(len(verdicts), 'claim')} of the paper, our results support "
+        f"{supported} and contradict {contradicted}."
+    )
+
+
+def section(verdicts: pd.DataFrame) -> str:
+    """The verdicts, and how they were reached."""
+    if verdicts.empty:
+        return ""
     return (
         f"## The paper's claims\n\n{style.markdown_table(verdicts)}\n\n"
         "Each comparison is of two methods on the same replicates of one cell. It is for or "

@@ -1,6 +1,6 @@
 """What the exhibits of the benchmark and the extended experiments share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from wmdl_study.experiments.results import Results
-from wmdl_study.scripts import style
+from wmdl_study.scripts import style, wording
 from wmdl_study.scripts.claims import verdict
 
 Looks = Mapping[str, tuple[str, str, str]]  # for each method: its label, colour and format
@@ -54,7 +54,7 @@ def contrast(results: Results, first: str, second: str) -> pd.DataFrame:
 
 def describe(ratios: pd.DataFrame) -> str:
     """Rows of `contrast` in words, to follow "the MSE is"."""
-    span = " to ".join(dict.fromkeys(f"{r:.3g}" for r in ratios["ratio"].agg(["min", "max"])))
+    span = wording.span(ratios["ratio"], "{:.3g}".format)
     counts = verdict(ratios, "all")
     sides = {"lower": counts["for"], "higher": counts["against"]}
     total = len(ratios)
@@ -68,21 +68,28 @@ def describe(ratios: pd.DataFrame) -> str:
 
 def findings(comparisons: Mapping[str, pd.DataFrame]) -> str:
     """One line for each comparison that has cells."""
-    return bullets(
+    return wording.bullets(
         f"{subject}, the MSE is {describe(ratios)}."
         for subject, ratios in comparisons.items()
         if len(ratios)
     )
 
 
-def bullets(lines: Iterable[str]) -> str:
-    return "\n".join(f"- {line}" for line in lines)
+def sentences(templates: Mapping[str, pd.DataFrame]) -> str:
+    """Each sentence whose comparison has cells, with the range of its ratios in place of {}."""
+    return " ".join(
+        template.format(wording.span(ratios["ratio"]))
+        for template, ratios in templates.items()
+        if len(ratios)
+    )
 
 
-def page(figure: Figure, results: Results, name: str, caption: str, *parts: str) -> str:
-    """Save the figure, and return it with its caption and the findings."""
+def page(
+    finding: str, figure: Figure, results: Results, name: str, caption: str, *parts: str
+) -> str:
+    """Save the figure, and return the finding, the figure with its caption, and the details."""
     image = style.save(figure, results.folder, name, caption)
     note = "Bars are two Monte Carlo errors."
     if any("clearly" in part for part in parts):
         note += ' "Clearly" means that the 95% interval of the paired difference excludes zero.'
-    return "\n\n".join(filter(None, [image, f"{caption}. {note}", *parts]))
+    return wording.paragraphs(finding, image, f"{caption}. {note}", *parts)

@@ -3,7 +3,7 @@
 from wmdl_study.experiments.results import Results
 from wmdl_study.scripts import comparisons, overview, ranking, style
 
-TITLE = "Newer multi-source learners"
+TITLE = "How do newer multi-source learners compare?"
 LOOKS = {
     "MSR": ("multi-study R-learner (MSR)", style.SKY, "o"),
     "MSR-c": ("MSR with controls (MSR-c)", style.BLUE, "s"),
@@ -27,4 +27,5 @@ def draw(results: Results) -> str:
     }
     found = [comparisons.findings(each), *ranking.findings(results, table, "competitor")]
     caption = "The competitors on the handwritten scenarios and on the paper's design"
-    return comparisons.page(figure, results, "competitors", caption, *found)
+    finding = ranking.opening(table, "newer learner")
+    return comparisons.page(finding, figure, results, "competitors", caption, *found)

@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from wmdl_study.experiments.results import Results
-from wmdl_study.scripts import coverage_questions, style
-from wmdl_study.scripts.coverage_questions import COVERAGE_GOAL, SIZE_GOAL
+from wmdl_study.scripts import coverage_questions, style, wording
+from wmdl_study.scripts.coverage_questions import NEAR_95
 
 TITLE = "Do the intervals cover, and do the tests hold their size?"
 ESTIMANDS = {
@@ -52,7 +52,7 @@ def figure(results: Results, table: pd.DataFrame) -> str:
     cells = list(table["cell"].unique())
     fig, axes = style.panels(2, 3, width=8.5, height=5.6, sharey=True)
     for panel, (name, title) in zip(axes, ESTIMANDS.items(), strict=False):
-        panel.axvspan(*COVERAGE_GOAL, color=style.GREEN, alpha=0.12, linewidth=0)
+        panel.axvspan(*NEAR_95, color=style.GREEN, alpha=0.12, linewidth=0)
         panel.axvline(0.95, color=style.GREEN, linewidth=0.8)
         _dots(panel, table, cells, f"covered_{name}", rate=True)
         panel.set_title(f"{title}: coverage")
@@ -64,7 +64,7 @@ def figure(results: Results, table: pd.DataFrame) -> str:
     axes[0].set_yticks(range(len(cells)), cells)
     axes[0].set_ylim(len(cells) - 0.5, -0.5)
     fig.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
-    fig.supxlabel("Bars are two Monte Carlo errors; the shaded goal is 93% to 97%.", fontsize=9)
+    fig.supxlabel("Bars are two Monte Carlo errors; the shading spans 93% to 97%.", fontsize=9)
     return style.save(fig, results.folder, "coverage", "Coverage, width, size and power")
 
 
@@ -81,16 +81,49 @@ def _dots(panel: Axes, table: pd.DataFrame, cells: list[str], metric: str, rate:
         panel.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
+def _misused(table: pd.DataFrame) -> pd.Series:
+    return (table["method"] == "pooled") & table["differing"]
+
+
+def _valid(table: pd.DataFrame) -> pd.DataFrame:
+    """Our own methods, where their assumptions hold."""
+    return table[~_misused(table) & (table["method"] != "EconML")]
+
+
+def opening(table: pd.DataFrame, further: pd.DataFrame) -> str:
+    """The range of every coverage and size in both tables, where the assumptions hold."""
+    valid, further = _valid(table), coverage_questions.assumptions_hold(further)
+    covered, size = (further.loc[further["kind"] == kind, "rate"] for kind in ("coverage", "size"))
+    rates = {
+        "95% intervals for the target's average effect hold the truth in {} of data sets": [
+            *valid["covered_average"]
+        ],
+        "the other 95% intervals hold it in {}": [
+            *valid.filter(like="covered_").drop(columns="covered_average").stack(),
+            *covered,
+        ],
+        "5% tests reject a true null in {}": [
+            *valid.loc[~valid["differing"], "rejected_homogeneity"],
+            *size,
+        ],
+    }
+    clauses = [
+        clause.format(wording.span(measured, "{:.1%}".format))
+        for clause, values in rates.items()
+        if len(measured := pd.Series(values, dtype=float).dropna())
+    ]
+    return f"Where their assumptions hold, {wording.listed(clauses)}." if clauses else ""
+
+
 def findings(table: pd.DataFrame) -> list[str]:
     """Each sentence is computed from the table, and left out if its cells were not run."""
-    misused = (table["method"] == "pooled") & table["differing"]
-    valid = table[~misused & (table["method"] != "EconML")]
+    misused, valid = _misused(table), _valid(table)
     lines = []
     for name, title in ESTIMANDS.items():
         rows = valid.dropna(subset=f"covered_{name}")
         if len(rows):
             covered = rows[f"covered_{name}"]
-            missed = rows[~covered.between(*COVERAGE_GOAL)]
+            missed = rows[~covered.between(*NEAR_95)]
             outside = _each(missed, f"covered_{name}", with_method=True) or "none"
             lines.append(
                 f"{title}: coverage is {covered.min():.1%} to {covered.max():.1%} where the "
@@ -116,17 +149,15 @@ def findings(table: pd.DataFrame) -> list[str]:
         )
     tested = table.dropna(subset="rejected_homogeneity")
     if len(null := tested[~tested["differing"]]):
-        verdict = "met" if null["rejected_homogeneity"].max() <= SIZE_GOAL else "not met"
         lines.append(
             f"Size of the 5% homogeneity test, with covariates shifted in every cell: "
-            f"{_each(null, 'rejected_homogeneity')}. "
-            f"The goal of at most {SIZE_GOAL:.0%} is {verdict}."
+            f"{_each(null, 'rejected_homogeneity')}."
         )
     if len(power := tested[tested["differing"]]):
         lines.append(f"Its power: {_each(power, 'rejected_homogeneity')}.")
     fewest = table["replicates"].min()
     lines.append(
-        f"With {fewest:,} replicates a cell, the Monte Carlo error of a 95% rate is "
+        f"With {wording.counted(fewest, 'replicate')} a cell, the Monte Carlo error of a 95% rate is "
         f"{np.sqrt(0.95 * 0.05 / fewest):.1%}. Failed fits: {table['failed'].sum():,}."
     )
     return lines
@@ -142,9 +173,17 @@ def _each(rows: pd.DataFrame, metric: str, with_method: bool = False) -> str:
 def draw(results: Results) -> str:
     """One figure, the findings and the table."""
     rows = results.replicates
-    table, others = tabulate(rows), coverage_questions.section(rows[~rows["method"].isin(METHODS)])
-    if table.empty:
-        return others or f"None of the methods {', '.join(METHODS)} was run."
-    shown = table.drop(columns="differing").rename(columns=lambda name: name.replace("_", " "))
-    bullets = "\n".join(f"- {line}" for line in findings(table))
-    return f"{figure(results, table)}\n\n{bullets}\n\n{style.markdown_table(shown)}\n\n{others}"
+    table, further = (
+        tabulate(rows),
+        coverage_questions.tabulate(rows[~rows["method"].isin(METHODS)]),
+    )
+    parts = []
+    if len(table):
+        shown = table.drop(columns="differing").rename(columns=lambda name: name.replace("_", " "))
+        parts = [
+            figure(results, table),
+            wording.bullets(findings(table)),
+            style.markdown_table(shown),
+        ]
+    page = wording.paragraphs(opening(table, further), *parts, coverage_questions.section(further))
+    return page or f"None of the methods {', '.join(METHODS)} was run."

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from wmdl_study.scripts import comparisons, style
+from wmdl_study.scripts import style, wording
 
 CASE = ["scenario", "fusion", "method"]
-COVERAGE_GOAL = (0.93, 0.97)
-SIZE_GOAL = 0.06
+# Rates outside these ranges are named one by one.
+NEAR_95 = (0.93, 0.97)
+NEAR_5 = (0, 0.06)
 # The first matching start of a column's name says what its rate is.
 KINDS = {"covered_": "coverage", "rejected_null_": "size", "rejected_": "power"}
 
@@ -25,15 +26,15 @@ def tabulate(replicates: pd.DataFrame) -> pd.DataFrame:
                     | {"error": np.sqrt(rate * (1 - rate) / values.count())}
                     | {"failed": (rows["status"] != "ok").sum()}
                 )
-    return pd.DataFrame(records)
+    return pd.DataFrame(records, columns=[*CASE, "kind", "of", "rate", "error", "failed"])
 
 
 def findings(table: pd.DataFrame) -> list[str]:
     """How many rates lie in their band, and each one that does not."""
     lines = []
     for kind, noun, (low, high) in (
-        ("coverage", "intervals", COVERAGE_GOAL),
-        ("size", "tests of a true null", (0, SIZE_GOAL)),
+        ("coverage", "intervals", NEAR_95),
+        ("size", "tests of a true null", NEAR_5),
     ):
         if len(rows := table[table["kind"] == kind]):
             missed = rows[~rows["rate"].between(low, high)]
@@ -48,9 +49,13 @@ def findings(table: pd.DataFrame) -> list[str]:
     return lines
 
 
-def section(replicates: pd.DataFrame) -> str:
-    """The findings and the table, or nothing if there are no such rows."""
-    table = tabulate(replicates)
+def assumptions_hold(table: pd.DataFrame) -> pd.DataFrame:
+    """Without the case that is there to show an interval fail."""
+    return table.query("not (scenario == 'coverage-confounded' and method == 'pooled-row')")
+
+
+def section(table: pd.DataFrame) -> str:
+    """The findings and the table, or nothing if it has no rows."""
     if table.empty:
         return ""
     note = (
@@ -59,5 +64,5 @@ def section(replicates: pd.DataFrame) -> str:
         "`coverage-confounded` the pooled row's assumption is false, so its interval should fail."
     )
     shown = table.drop(columns="fusion").rename(columns={"error": "Monte Carlo error"})
-    parts = [note, comparisons.bullets(findings(table)), style.markdown_table(shown)]
+    parts = [note, wording.bullets(findings(table)), style.markdown_table(shown)]
     return "\n\n".join(["## The other intervals and tests", *parts])

@@ -3,11 +3,11 @@
 import pandas as pd
 
 from wmdl_study.experiments.results import Results
-from wmdl_study.scripts import comparisons, overview, style
+from wmdl_study.scripts import comparisons, overview, style, wording
 from wmdl_study.scripts.fusing import LOOKS
 from wmdl_study.scripts.ranking import OURS
 
-TITLE = "Is fusing safe?"
+TITLE = "How much can fusing harm when the sources differ?"
 ALONE = "target-alone"
 DESIGN = ["n_sources", "target_rows", "n", "slope", "where"]
 
@@ -28,13 +28,23 @@ def draw(results: Results) -> str:
             panel.errorbar(rows["gap"], rows["ratio"], errors, fmt=form, color=colour, label=label)
         panel.axhline(1, color=style.BLACK, linewidth=0.6)
         panel.set_title(_name(cells.iloc[0]).replace(", ", ",\n"), fontsize=9)
-        lines.append(_finding(cells[cells["method"] == OURS]))
+        if len(ours := cells[cells["method"] == OURS]):
+            lines.append(_worst(ours))
     style.log_scale(axes[0])
     axes[0].set_ylabel("MSE over the target's alone")
     axes[0].set_xlabel("Gap, in standard errors")
     comparisons.add_legend(figure, 2)
     caption = "The gap is in standard errors of the target's own average effect"
-    return comparisons.page(figure, results, "gaps", caption, comparisons.bullets(lines))
+    finding = comparisons.sentences(
+        {
+            "When the sources agree, the default estimator has {} times the error of a fit to the "
+            "target alone.": ratios[OURS].query("gap == 0"),
+            "At the worst gap between their effects and the target's, it has {} times the error "
+            "of the target alone.": ratios[OURS].nlargest(1, "ratio"),
+            "Plain pooling has up to {} times.": ratios["always-pool"].nlargest(1, "ratio"),
+        }
+    )
+    return comparisons.page(finding, figure, results, "gaps", caption, wording.bullets(lines))
 
 
 def _name(cell: pd.Series) -> str:
@@ -43,7 +53,7 @@ def _name(cell: pd.Series) -> str:
     return f"{rows}, {effect} effect, gap in the {cell['where']}"
 
 
-def _finding(cells: pd.DataFrame) -> str:
+def _worst(cells: pd.DataFrame) -> str:
     worst = cells.iloc[cells["ratio"].argmax()]
     agreeing = "".join(f"{ratio:.2f} with no gap, and " for ratio in cells.query("gap == 0").ratio)
     return (

@@ -5,9 +5,9 @@ import pandas as pd
 
 from wmdl_study.experiments.results import Results
 from wmdl_study.scenarios.random_traits import Traits
-from wmdl_study.scripts import style
+from wmdl_study.scripts import style, wording
 
-TITLE = "An interval for each person"
+TITLE = "Does the interval for each person's effect cover, and how wide is it?"
 OURS, FOREST = "WMDL-interval", "forest-interval"
 TRAITS = ("n", "family", "effect", "link")
 
@@ -24,13 +24,20 @@ def draw(results: Results) -> str:
     traits = [Traits.draw(*map(int, key)) for key in wide.index]
     kinds = [["all"] * len(traits), *([f"{t}: {getattr(p, t)}" for p in traits] for t in TRAITS)]
     table = pd.concat([_summary(problems, kind) for kind in kinds]).rename_axis("kind")
-    return (
-        "Coverage is the share of a problem's test rows whose true effect lies in the 95% "
-        "interval, averaged over problems. The width ratio is WMDL's mean width over that of "
-        "EconML's CausalForestDML at its defaults, as a geometric mean. WMDL's is narrower on "
-        f"{(problems['log_ratio'] < 0).sum()} of {problems['log_ratio'].count()} problems. "
-        f"Failed fits: {len(rows) - len(done)}.\n\n{style.markdown_table(table.reset_index())}"
+    whole, ratio = table.loc["all"], problems["log_ratio"]
+    finding = (
+        f"On {wording.counted(len(problems), 'random problem')}, the 95% interval holds the true "
+        f"effect of {whole['WMDL covers']:.1%} of people on average, and of "
+        f"{whole['WMDL, worst problem']:.1%} in the worst problem. A causal forest's holds that of "
+        f"{whole['forest covers']:.1%}. Ours is {wording.number(whole['width ratio'])} times as "
+        f"wide, and is the narrower on {(ratio < 0).sum()} of {ratio.count()}."
     )
+    note = (
+        "Coverage is the share of a problem's test rows whose true effect lies in the interval, "
+        "averaged over problems. The width ratio is WMDL's mean width over that of EconML's "
+        "CausalForestDML at its defaults, as a geometric mean."
+    )
+    return wording.paragraphs(finding, note, style.markdown_table(table.reset_index()))
 
 
 def _summary(problems: pd.DataFrame, kind: list[str]) -> pd.DataFrame:

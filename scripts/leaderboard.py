@@ -1,12 +1,14 @@
 """A sweep's ranked table: all that was tried on the same data, against the best of it."""
 
+from pathlib import Path
+
 import pandas as pd
 from scipy import stats
 
 from wmdl_study.experiments.grid import changes_methods
 from wmdl_study.experiments.results import Results
 from wmdl_study.experiments.summary import mean_with_error
-from wmdl_study.scripts import style, sweep
+from wmdl_study.scripts import style, sweep, wording
 
 
 def rank(results: Results) -> pd.DataFrame:
@@ -43,10 +45,29 @@ def rank(results: Results) -> pd.DataFrame:
     return results.summary[data].drop_duplicates().merge(table)
 
 
-def draw(results: Results) -> str:
-    """Write ranking.csv, and return a table for each set of data."""
-    table = rank(results)
-    table.to_csv(results.folder / "ranking.csv", index=False, float_format="%.6g")
+def finding(table: pd.DataFrame) -> str:
+    """Who comes first in a table from `rank`, and by how much."""
+    table = table.assign(cell=(table["rank"] == 1).cumsum()).dropna(subset="mse_mean")
+    first, second = (table[table["rank"] == place].set_index("cell") for place in (1, 2))
+    if first.empty:
+        return ""
+    if second.empty:
+        return f"The error is {wording.span(first['mse_mean'])}, with no other method to compare."
+    names = first["method"].map("`{}`".format)
+    for key in table.loc[:, "method":"replicates"].columns[1:-1]:
+        names += first[key].map(lambda value, key=key: f" at {key} = {value}" * (value != "any"))
+    winners = (f"{name} in {count}" for name, count in names.value_counts().items())
+    ratio = (second["mse_mean"] / first["mse_mean"]).dropna()
+    return (
+        f"The least error is that of {wording.listed(winners)} of "
+        f"{wording.counted(len(first), 'cell')}. The next best has {wording.span(ratio)} times "
+        f"that error, and is clearly worse in {(second['difference_lower'] > 0).sum() or 'none'}."
+    )
+
+
+def draw(table: pd.DataFrame, folder: Path) -> str:
+    """Write a table from `rank` as ranking.csv, and return its part for each set of data."""
+    table.to_csv(folder / "ranking.csv", index=False, float_format="%.6g")
     data = list(table.loc[:, :"rank"].columns[:-1])
     parts = [
         "## Ranking",

@@ -3,10 +3,10 @@
 import pandas as pd
 
 from wmdl_study.experiments.results import Results
-from wmdl_study.scripts import comparisons, style
+from wmdl_study.scripts import comparisons, style, wording
 from wmdl_study.scripts.published import KEYS, published
 
-TITLE = "The algorithm as the paper writes it"
+TITLE = "How does the algorithm do exactly as the paper writes it?"
 SUFFIX = "_literal"
 LOOKS = {"fitted": ("fitted protocol", style.ORANGE), "literal": ("as written", style.BLUE)}
 
@@ -47,7 +47,15 @@ def draw(results: Results) -> str:
         )
         for method in both["method"].unique()
     }
+    ratio = wording.span(both["mse_mean_literal"] / both["mse_mean_fitted"])
+    finding = (
+        f"With the paper's cross-fitting and slow boosting, the error is {ratio} times that under "
+        "our protocol, the cheaper settings that we fitted to the published errors."
+    )
+    if len(to_published := (both["mse_mean_literal"] / both["published_mean"]).dropna()):
+        finding += f" It is {wording.span(to_published)} times the published error."
     return comparisons.page(
+        finding,
         figure,
         results,
         "literal",

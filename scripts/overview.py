@@ -6,9 +6,9 @@ import pandas as pd
 
 from wmdl_study.experiments.grid import CELL_COLUMNS
 from wmdl_study.experiments.results import Results
-from wmdl_study.scripts import estimands, leaderboard, style, sweep
+from wmdl_study.scripts import estimands, leaderboard, style, sweep, wording
 
-TITLE = "Mean squared error of delta"
+TITLE = "Which method has the least error?"
 MOST_SIDE_BY_SIDE = 6  # more methods are easier to read from a labelled axis than from a legend
 
 
@@ -49,10 +49,12 @@ def draw(results: Results) -> str:
         figures.append(mse_figure(summary.dropna(subset="mse_mean"), cells, folder))
     if x is not None:
         figures += [sweep.figure(summary, cells, x, m, folder) for m in metrics[len(figures) :]]
-    parts = [*figures, leaderboard.draw(results), estimands.draw(results)]
+    ranked = leaderboard.rank(results)
+    parts = [leaderboard.finding(ranked), *figures]
+    parts += [leaderboard.draw(ranked, folder), estimands.draw(results)]
     reported = results.replicates.filter(regex="^(rejected|extra)_")
     if further := [*metrics[1:], *(name for name in reported if name not in cells)]:
         columns = [f"{metric}_{part}" for metric in further for part in ("mean", "mcse")]
         shown = summary[[*sweep.varied(summary, cells), "method", *columns]]
         parts += ["## Further metrics", style.markdown_table(shown)]
-    return "\n\n".join(filter(None, parts))
+    return wording.paragraphs(*parts)

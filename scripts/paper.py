@@ -4,9 +4,18 @@ import pandas as pd
 
 from wmdl_study.experiments.grid import CELL_COLUMNS
 from wmdl_study.experiments.results import Results
-from wmdl_study.scripts import claims, figure1, figure2, figure_flow, figure_mse, published, table1
+from wmdl_study.scripts import (
+    claims,
+    figure1,
+    figure2,
+    figure_flow,
+    figure_mse,
+    published,
+    table1,
+    wording,
+)
 
-TITLE = "The paper's simulation study"
+TITLE = "Does the paper's simulation study reproduce?"
 
 
 def draw(results: Results) -> str:
@@ -19,16 +28,19 @@ def draw(results: Results) -> str:
     columns = others if len(others) else summary[CELL_COLUMNS].drop_duplicates()
     table = table1.in_paper_order(summary.merge(columns))
     scored = table.dropna(subset="mse_mean")
+    verdicts = claims.judge(rows.merge(columns), folder)
+    findings = [published.finding(scored), claims.finding(verdicts), published.tuned(scored)]
     parts = [
+        " ".join(filter(None, findings)),
         figure_mse.draw(scored, folder),
         table1.draw(table, folder),
         figure1.draw(folder),
         figure2.draw(rows, folder),
         figure_flow.draw(folder),
         published.draw(scored, folder),
-        claims.draw(rows.merge(columns), folder),
+        claims.section(verdicts),
     ]
-    return "\n\n".join(part.strip() for part in parts if part)
+    return wording.paragraphs(*parts)
 
 
 def _named_by_parameters(table: pd.DataFrame, results: Results) -> pd.DataFrame:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from wmdl_study.experiments.results import Results
-from wmdl_study.scripts import style
+from wmdl_study.scripts import style, wording
 from wmdl_study.scripts.published import KEYS, published
 
-TITLE = "Choosing the protocol"
+TITLE = "Which reading of the paper comes nearest to its published errors?"
 N_SOURCES = 10
 
 
@@ -46,13 +46,20 @@ def draw(results: Results) -> str:
     ratios["typical factor"] = miss
     ratios["CPU seconds"] = table.groupby("reading")["seconds_mean"].mean()
     nearer = [name for name in readings if miss[name] < miss.get(name.partition("_")[0], 0)]
-    return "\n\n".join(
-        [
-            "Each row changes one choice of our protocol, which is in bold. The band is a factor "
-            "of 1.25. The seed is not the one that the other results use.",
-            style.save(figure, results.folder, "protocol", "Readings against published values"),
-            style.markdown_table(ratios.reset_index()),
-            "The typical factor is the geometric mean distance from the published values. "
-            f"Readings that come nearer than ours: {', '.join(nearer) or 'none'}.",
-        ]
+    ours = miss[~miss.index.str.contains("_")]
+    finding = ""
+    if len(ours):
+        finding = (
+            "The paper leaves some settings open. With ours, a method's error is typically a "
+            f"factor of {wording.span(ours)} from the published one. Another reading comes nearer "
+            f"in {len(nearer)} of {wording.counted(len(miss) - len(ours), 'case')} tried."
+        )
+    return wording.paragraphs(
+        finding,
+        "Each row changes one choice of our protocol, which is in bold. The band is a factor "
+        "of 1.25. The seed is not the one that the other results use.",
+        style.save(figure, results.folder, "protocol", "Readings against published values"),
+        style.markdown_table(ratios.reset_index()),
+        "The typical factor is the geometric mean distance from the published values. "
+        f"Readings that come nearer than ours: {', '.join(nearer) or 'none'}.",
     )

@@ -3,10 +3,11 @@
 from importlib.resources import files
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from wmdl_study.experiments.grid import CELL_COLUMNS
-from wmdl_study.scripts import style
+from wmdl_study.scripts import style, wording
 from wmdl_study.scripts.table1 import by_column
 
 KEYS = [*CELL_COLUMNS, "method"]
@@ -19,24 +20,45 @@ def published() -> pd.DataFrame:
     return table.rename(columns={"mse_mean": "published_mean", "mse_sd": "published_sd"})
 
 
-def draw(summary: pd.DataFrame, folder: Path) -> str:
-    """The table of ratios, its plot, and the misses."""
+def _compared(summary: pd.DataFrame) -> pd.DataFrame:
+    """The means that the paper has too, with the ratio to it and the factor between the two."""
     both = summary.merge(published(), on=KEYS)
+    ratio = both["mse_mean"] / both["published_mean"]
+    central = both["method"].isin(["WMDL", "MDL"])
+    return both.assign(ratio=ratio, factor=np.maximum(ratio, 1 / ratio), central=central)
+
+
+def finding(summary: pd.DataFrame) -> str:
+    """How many of our means lie near the published ones."""
+    both = _compared(summary)
     if both.empty:
         return ""
-    both["ratio"] = both["mse_mean"] / both["published_mean"]
+    central = both.loc[both["central"], "factor"]
+    text = (
+        f"With settings chosen to fit them, {(both['factor'] <= 1.5).sum()} of {len(both)} "
+        "published mean errors are matched within a factor of 1.5"
+    )
+    if len(central):
+        text += (
+            f", and {(central <= 1.25).sum()} of the {len(central)} for WMDL and its unweighted "
+            "form, MDL, within 1.25"
+        )
+    return f"{text}."
+
+
+def draw(summary: pd.DataFrame, folder: Path) -> str:
+    """The table of ratios, its plot, and the misses."""
+    both = _compared(summary)
+    if both.empty:
+        return ""
     columns = [*KEYS, "mse_mean", "mse_mcse", "mse_draw_min", "mse_draw_max", "published_mean"]
     both[[*columns, "ratio"]].to_csv(folder / "ratios.csv", index=False, float_format="%.4g")
-    factor = both["ratio"].combine(1 / both["ratio"], max)
-    central = both["method"].isin(["WMDL", "MDL"])
-    missed = factor > central.map({True: 1.25, False: 1.5})
+    missed = both["factor"] > np.where(both["central"], 1.25, 1.5)
     in_range = both["published_mean"].between(both["mse_draw_min"], both["mse_draw_max"])
     parts = [
         "## Against the published values",
-        f"{(factor[central] <= 1.25).sum()} of the {central.sum()} WMDL and MDL means are within a "
-        f"factor of 1.25 of the published ones, and {(factor <= 1.5).sum()} of all {len(both)} "
-        "means are within 1.5. The paper's draw of (μ, β) is unpublished; its value lies inside "
-        f"the range of our draws in {in_range.sum()} cells.",
+        "The paper's draw of (μ, β) is unpublished. Its value lies inside the range of our draws "
+        f"for {in_range.sum()} of the {len(both)} means.",
         _figure(both, folder),
         "Our mean divided by the published mean ([ratios.csv](ratios.csv)):",
         style.markdown_table(by_column(both, both["ratio"].map("{:.2f}".format))),
@@ -49,9 +71,10 @@ def draw(summary: pd.DataFrame, folder: Path) -> str:
             published=both["published_mean"],
         )
         parts += [
-            f"{missed.sum()} means miss those factors. In {(missed & (both['ratio'] < 1)).sum()} "
-            f"of them our error is the lower, and in {(missed & in_range).sum()} the published "
-            "value is inside the range of our draws.",
+            f"We miss {wording.counted(missed.sum(), 'mean')} by more than a factor of 1.25 (WMDL "
+            f"and MDL) or 1.5 (the others). In {(missed & (both['ratio'] < 1)).sum() or 'none'} of "
+            f"them our error is the lower, and in {(missed & in_range).sum() or 'none'} the "
+            "published value is inside the range of our draws.",
             style.markdown_table(misses.rename(columns=lambda name: name.replace("_", " "))),
         ]
     if (spread := both.dropna(subset="mse_sd_within")).size:
@@ -63,7 +86,7 @@ def draw(summary: pd.DataFrame, folder: Path) -> str:
             f"In the median cell our SD is {within:.2f} times the published one within a draw, "
             f"and {overall:.2f} times it over all draws."
         )
-    return "\n\n".join(filter(None, [*parts, _gain_of_weighting(both), _tuned(summary)]))
+    return wording.paragraphs(*parts, _gain_of_weighting(both))
 
 
 def _gain_of_weighting(both: pd.DataFrame) -> str:
@@ -80,16 +103,16 @@ def _gain_of_weighting(both: pd.DataFrame) -> str:
     return " ".join(sentences)
 
 
-def _tuned(summary: pd.DataFrame) -> str:
+def tuned(summary: pd.DataFrame) -> str:
+    """The default estimator against the published WMDL."""
     reference = published().query("method == 'WMDL'").drop(columns="method")
-    tuned = summary[summary["method"] == "WMDL+"].merge(reference, on=CELL_COLUMNS)
-    if tuned.empty:
+    ours = summary[summary["method"] == "WMDL+"].merge(reference, on=CELL_COLUMNS)
+    if ours.empty:
         return ""
-    gain = tuned["published_mean"] / tuned["mse_mean"]
+    gain = wording.span(ours["published_mean"] / ours["mse_mean"])
     return (
-        "WMDL+, the library's default, is not in the paper and is not told the fusion. The "
-        f"published WMDL's error is {gain.min():.1f} to {gain.max():.1f} times its error, and at "
-        f"least 10 times in {(gain >= 10).sum()} of {len(gain)} columns."
+        f"On this design the published WMDL has {gain} times the error of the default estimator, "
+        "which is not in the paper and is not told whether the sources agree."
     )
 
 

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from scipy.stats import gmean
 
 from wmdl_study.experiments.results import Results
-from wmdl_study.scripts import comparisons, style
+from wmdl_study.scripts import comparisons, style, wording
 
 OURS = "WMDL+"
 GROUPS = {"tuning": "used in tuning", "held_out": "held out", "paper": "the paper's design"}
@@ -72,6 +72,26 @@ def figure(table: pd.DataFrame, looks: comparisons.Looks, axis_label: str) -> Fi
     return whole
 
 
+def losses(ratio: pd.Series) -> str:
+    """How often and how far ratios to the best rival's MSE lie above 1."""
+    return (
+        f"That ratio is above 1.1 in {(ratio > 1.1).sum() or 'none'} of them, and at most "
+        f"{ratio.max():.3g}."
+    )
+
+
+def opening(table: pd.DataFrame, rival: str) -> str:
+    """WMDL+ against the best rival, without the paper's design, which would flatter the mean."""
+    ratio = table.loc[(table["method"] == OURS) & (table["group"] != GROUPS["paper"]), "ratio"]
+    if ratio.empty:
+        return ""
+    return (
+        f"In {wording.counted(len(ratio), 'handwritten scenario')}, the default "
+        f"estimator has **{gmean(ratio):.3g}** times the error of the best {rival} in each "
+        f"(geometric mean). {losses(ratio)}"
+    )
+
+
 def findings(results: Results, table: pd.DataFrame, rival: str) -> list[str]:
     """The ratio of WMDL+ to the best rival, as a list by group and a table by scenario."""
     ours = table[table["method"] == OURS]
@@ -94,4 +114,4 @@ def findings(results: Results, table: pd.DataFrame, rival: str) -> list[str]:
         "ratio": ours["ratio"],
         "paired error of the difference": ours["mcse"],
     }
-    return [comparisons.bullets(lines), style.markdown_table(pd.DataFrame(shown))]
+    return [wording.bullets(lines), style.markdown_table(pd.DataFrame(shown))]

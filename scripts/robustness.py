@@ -6,7 +6,7 @@ import pandas as pd
 from wmdl_study.experiments.results import Results
 from wmdl_study.scripts import comparisons, style
 
-TITLE = "Double robustness"
+TITLE = "Is the estimator doubly robust?"
 # By the number of the four sources with a wrong main effect, and with a wrong propensity.
 CASES = {
     (0, 0): ("both right", style.BLACK, "o-"),
@@ -54,14 +54,18 @@ def draw(results: Results) -> str:
     style.log_scale(panel)
     panel.set(xlabel="rows in all four sources", ylabel="MSE of δ")
     comparisons.add_legend(figure, 2)
-    table, parts = rates(summary), []
+    table, finding, parts = rates(summary), "", []
     if len(table):
         agreed = (table["theorem"] == table["measured"]).sum()
+        finding = (
+            "The paper's Theorem 4 says that the error vanishes with more rows if each source has "
+            "a right model of its main effect or of its propensity. The error vanishes or stays "
+            f"as the theorem says in {agreed} of {len(table)} cases."
+        )
         parts = [
-            f"The error does as Theorem 4 says in {agreed} of {len(table)} cases. The slope is of "
-            f"log MSE on log n: -1 is the parametric rate, and below {VANISHING_SLOPE} counts as "
-            "vanishing.",
+            "The slope is of log MSE on log n: -1 is the parametric rate, and below "
+            f"{VANISHING_SLOPE} counts as vanishing.",
             style.markdown_table(table, 2),
         ]
     caption = "Algorithm 1 with linear working models, right or wrong"
-    return comparisons.page(figure, results, "robustness", caption, *parts)
+    return comparisons.page(finding, figure, results, "robustness", caption, *parts)

@@ -1,52 +1,76 @@
-"""The timing benchmark's page: each goal beside what was measured."""
+"""The timing benchmark's page."""
 
 import argparse
 from pathlib import Path
 
 import pandas as pd
 
-from wmdl_study.scripts import style
+from wmdl_study.scripts import style, wording
+from wmdl_study.scripts.ranking import OURS
 
+TITLE = "How fast is the default estimator, and how does it scale?"
 KEYS = ["case", "method", "threads"]
 MEASURES = ["rows", "sources", "covariates", "seconds", "peak_mb", "mse"]
+RATIOS = {"seconds": "time", "peak_mb": "peak memory", "mse": "MSE"}
 
 
-def goals(timings: pd.DataFrame) -> pd.DataFrame:
-    """One row a goal: a quantity, its upper limit, and its measured value."""
-    median = timings.groupby(KEYS)[[*MEASURES, "difference"]].median()
-    ours = median.xs(("WMDL+", 1), level=["method", "threads"])
-    size = ours["rows"].map("{:,.0f} rows".format)
-    rows = []
-    for case, peer in timings.loc[timings["method"] != "WMDL+", KEYS[:2]].drop_duplicates().values:
-        ratio = ours.loc[case] / median.loc[case, peer, 1]
-        limit = 0.2 if peer == "BCF" else 0.5
-        rows.append((f"{size[case]}: time over {peer}'s", limit, ratio["seconds"]))
-        rows.append((f"{size[case]}: MSE over {peer}'s", 1.0, ratio["mse"]))
-    rows.append((f"{size['rows']}: peak memory in GB", 1.0, ours.loc["rows", "peak_mb"] / 1000))
-    for case, limit in {"rows": 10.0, "sources": 4.0, "covariates": 10.0}.items():
-        ratio = ours.loc[case] / ours.loc["base"]
-        rows.append((f"Ten times the {case}: growth of time", limit, ratio["seconds"]))
-        rows.append((f"Ten times the {case}: growth of peak memory", 10.0, ratio["peak_mb"]))
-    threaded = median.loc["rows", "WMDL+", 2]
-    speed = threaded["seconds"] / ours.loc["rows", "seconds"]
-    rows.append((f"{size['rows']}: time with n_jobs=2 over n_jobs=1", 1 / 1.7, speed))
-    rows.append(("Largest change of a prediction with n_jobs=2", 0.0, threaded["difference"]))
-    table = pd.DataFrame(rows, columns=["WMDL+", "goal, at most", "measured"])
-    met = table["measured"] <= table["goal, at most"]
-    return table.assign(met=met.map({True: "yes", False: "**no**"}))
+def against_rivals(median: pd.DataFrame) -> pd.DataFrame:
+    """The default's time, peak memory and MSE over each rival's, on one thread."""
+    records = []
+    for (case, method, threads), rival in median.sort_values("rows", kind="stable").iterrows():
+        if method != OURS:
+            ratios = (median.loc[case, OURS, threads] / rival)[list(RATIOS)].rename(RATIOS)
+            records.append({"rows": f"{rival['rows']:,.0f}", "rival": method, **ratios})
+    return pd.DataFrame(records)
+
+
+def scaling(median: pd.DataFrame) -> list[str]:
+    """What ten times the data cost, and what a second thread saves."""
+    ours = median.xs((OURS, 1), level=["method", "threads"])
+    growth = ours / ours.loc["base"]
+    lines = [
+        f"Ten times the {case} take {growth.loc[case, 'seconds']:.3g} times as long, and "
+        f"{growth.loc[case, 'peak_mb']:.3g} times the peak memory."
+        for case in ("rows", "sources", "covariates")
+    ]
+    one, two = ours.loc["rows"], median.loc["rows", OURS, 2]
+    change = f"change by at most {two['difference']:.2g}" if two["difference"] else "are the same"
+    return [
+        *lines,
+        f"On {one['rows']:,.0f} rows, two threads (`n_jobs=2`) take "
+        f"{two['seconds'] / one['seconds']:.2f} of the time of one, and "
+        f"{two['peak_mb'] / one['peak_mb']:.3g} times the peak memory. The predictions {change}.",
+    ]
 
 
 def page(timings: pd.DataFrame) -> str:
-    """The goals, then the measurements and the machine."""
+    """The findings, then the measurements and the machine."""
+    median = timings.groupby(KEYS)[[*MEASURES, "difference"]].median()
+    ours, ratios = median.xs((OURS, 1), level=["method", "threads"]), against_rivals(median)
+    times = (
+        f"{wording.number(run.seconds)} s for {run.rows:,.0f} rows"
+        for run in ours.loc[["small", "base", "rows"]].itertuples()
+    )
     shown = timings.groupby([*MEASURES[:3], *KEYS[1:]])[MEASURES[3:]].median().reset_index()
     machine = timings.iloc[0]
-    return (
-        f"# Time and memory\n\n{style.markdown_table(goals(timings))}\n\n"
-        f"{style.markdown_table(shown)}\n\n"
+    return wording.paragraphs(
+        f"# {TITLE}",
+        f"On one thread, a fit and its predictions take {wording.listed(times)}, where memory "
+        f"peaks at {wording.number(ours.loc['rows', 'peak_mb'] / 1000)} GB. That is "
+        f"{wording.span(ratios['time'])} times the time of its rivals, with "
+        f"{wording.span(ratios['peak memory'])} times their peak memory.",
+        wording.bullets(scaling(median)),
+        "## Against its rivals",
+        f"Each number is that of the default estimator, {OURS}, over the rival's. Below 1, {OURS} "
+        "is better. The data are the paper's Scenario I, and the MSE is the mean squared error of "
+        "the estimated effect on one data set.",
+        style.markdown_table(ratios),
+        "## The measurements",
+        style.markdown_table(shown),
         "Wall time of fit and predict in a fresh process, without imports; the median where a "
-        "run is repeated. Peak memory is the whole process's. The MSE is of one data set. "
+        "run is repeated. Peak memory is the whole process's. "
         f"Measured on {machine['processor']}, {machine['cores']} cores, {machine['memory_gb']} GB; "
-        f"{machine['software']}. Data: [timing.csv](timing.csv).\n"
+        f"{machine['software']}. Data: [timing.csv](timing.csv).\n",
     )
 
 

@@ -7,7 +7,7 @@ from wmdl_study.experiments.results import Results
 from wmdl_study.scenarios.theory import Unequal
 from wmdl_study.scripts import comparisons, style
 
-TITLE = "The weights"
+TITLE = "What does each term of the weight buy?"
 LOOKS = {
     "no-weight": ("no weight", style.GREY, "o"),
     "transfer": ("transfer term", style.ORANGE, "^"),
@@ -48,20 +48,24 @@ def draw(results: Results) -> str:
         for method in ("information", "transfer", "both")
     )
     shifted = transfer[transfer["setting"] == "shift"]
+    unequal = information[information["setting"].isin(["noise", "overlap"])]
+    right, simple = shifted[shifted["curvature"] == 0], shifted[shifted["curvature"] != 0]
+    opening = {
+        "Where sources differ in noise or overlap, favouring precise rows (the information term) "
+        "multiplies the error by {}.": unequal,
+        "Where their covariates differ, favouring rows like the target's (the transfer term) "
+        "multiplies a too simple model's error by {}.": simple,
+        "The transfer term multiplies a right model's error by {}.": right,
+    }
     found = {
-        "With the information term against none, under unequal noise or overlap": information[
-            information["setting"].isin(["noise", "overlap"])
-        ],
-        "With the transfer term against none, under shift and a right effect model": shifted[
-            shifted["curvature"] == 0
-        ],
-        "With the transfer term against none, under shift and a too simple model": shifted[
-            shifted["curvature"] != 0
-        ],
+        "With the information term against none, under unequal noise or overlap": unequal,
+        "With the transfer term against none, under shift and a right effect model": right,
+        "With the transfer term against none, under shift and a too simple model": simple,
         "With both terms against none, where nothing differs": both[both["setting"] == "nothing"],
         "With estimated weights against the true ones": comparisons.contrast(
             results, "both", "true-weights"
         ),
     }
     caption = "Algorithm 1 with linear working models and five weightings"
-    return comparisons.page(figure, results, "weights", caption, comparisons.findings(found))
+    finding, details = comparisons.sentences(opening), comparisons.findings(found)
+    return comparisons.page(finding, figure, results, "weights", caption, details)
