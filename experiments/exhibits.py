@@ -66,7 +66,7 @@ def _footer(results: Results) -> str:
     seconds = results.replicates.drop_duplicates(["fingerprint", "replicate"])["seconds"].sum()
     return (
         f"{TERMS} A cell is one setting of the simulation, and a replicate is one data set from "
-        f"it.\n\nEach method ran on {replicates} replicate{'s' * (counts.max() != 1)} of each cell. "
+        f"it.\n\nReplicates for each cell and method: {replicates}. "
         f"{summary['failed'].sum():,} of {counts.sum():,} fits failed, and all took "
         f"{seconds / 60:.1f} CPU minutes. "
         "Data: [summary.csv](summary.csv), [replicates.csv](replicates.csv). "

@@ -157,8 +157,8 @@ def findings(table: pd.DataFrame) -> list[str]:
         lines.append(f"Its power: {_each(power, 'rejected_homogeneity')}.")
     fewest = table["replicates"].min()
     lines.append(
-        f"With {wording.counted(fewest, 'replicate')} a cell, the Monte Carlo error of a 95% rate is "
-        f"{np.sqrt(0.95 * 0.05 / fewest):.1%}. Failed fits: {table['failed'].sum():,}."
+        f"With {wording.counted(fewest, 'replicate')} a cell, the Monte Carlo error of a 95% rate "
+        f"is {np.sqrt(0.95 * 0.05 / fewest):.1%}. Failed fits: {table['failed'].sum():,}."
     )
     return lines
 

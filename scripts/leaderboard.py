@@ -55,7 +55,7 @@ def finding(table: pd.DataFrame) -> str:
         return f"The error is {wording.span(first['mse_mean'])}, with no other method to compare."
     names = first["method"].map("`{}`".format)
     for key in table.loc[:, "method":"replicates"].columns[1:-1]:
-        names += first[key].map(lambda value, key=key: f" at {key} = {value}" * (value != "any"))
+        names += (f" at {key} = " + first[key].astype(str)).where(first[key] != "any", "")
     winners = (f"{name} in {count}" for name, count in names.value_counts().items())
     ratio = (second["mse_mean"] / first["mse_mean"]).dropna()
     return (

@@ -74,6 +74,22 @@ def page(timings: pd.DataFrame) -> str:
     )
 
 
+def steepest_growth(measured: pd.DataFrame) -> list[str]:
+    """For each way of growing, the call that grows most between its last two sizes."""
+    lines = []
+    for grows, rows in measured.groupby("grows", sort=False):
+        table = rows.pivot_table("value", "call", "size")
+        small, large = table.columns[-2:]
+        # The ratio of two very short times is mostly noise.
+        growth = (table[large] / table[small])[table[large] >= 1].dropna()
+        if len(growth):
+            lines.append(
+                f"From {small:,} to {large:,} {grows}: {wording.number(growth.max())} times "
+                f"({growth.idxmax()})."
+            )
+    return lines
+
+
 def interfaces_section(measured: pd.DataFrame) -> str:
     """Every call's time on every input: the library's methods, and then the commands."""
     case = measured["size"].map("{:,}".format) + " " + measured["grows"].str.removeprefix("file ")
@@ -88,7 +104,13 @@ def interfaces_section(measured: pd.DataFrame) -> str:
         "question that the data could not answer. The commands' times include starting Python. "
         "Data: [interfaces.csv](interfaces.csv)."
     )
-    return "\n\n".join(["\n## Each method and command", note, *map(style.markdown_table, tables)])
+    return wording.paragraphs(
+        "\n## Each method and command",
+        "The steepest growth of peak memory, or of any call that reaches a second:",
+        wording.bullets(steepest_growth(measured)),
+        note,
+        *map(style.markdown_table, tables),
+    )
 
 
 def main() -> None:

@@ -18,7 +18,7 @@ def span(values: pd.Series, form: Callable[[float], str] = number) -> str:
 
 def counted(count: int, noun: str) -> str:
     """As in "1 problem" and "2 problems"."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def listed(items: Iterable[str]) -> str:

@@ -1,7 +1,7 @@
 # @package _global_
 # How much of WMDL+'s lead on the paper's design comes from its steps following the columns.
 name: rotated
-exhibits: wmdl_study.scripts.overview
+exhibits: wmdl_study.scripts.rotated
 replicates: 10
 methods: [WMDL+, WMDL, BCF]
 grid:

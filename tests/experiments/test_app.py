@@ -186,11 +186,10 @@ def test_a_parameter_can_be_set_without_naming_the_scenario(study):
     assert list(study.rows()["n_sources"]) == [5] * 3
 
 
-def test_the_index_joins_the_pages_with_working_links(study):
+def test_the_index_gives_each_question_and_its_finding(study):
     study.run("output_dir=results/mine", "exhibits=wmdl_study.scripts.overview")
     study.call(exhibits.main, "results")
     page = (study.root / "results/README.md").read_text("utf-8")
-    assert "\n## Mean squared error" in page
-    for name in ("mine/mse.png", "mine/summary.csv"):
-        assert f"]({name})" in page
-        assert (study.root / "results" / name).exists()
+    finding = (study.root / "results/mine/README.md").read_text("utf-8").split("\n\n")[2]
+    assert finding.startswith("The error is ")
+    assert f"### [Which method has the least error?](mine/README.md)\n\n{finding}\n" in page

@@ -6,12 +6,10 @@ from itertools import product
 import pandas as pd
 import pytest
 
-from wmdl_study.experiments import timing
 from wmdl_study.experiments.results import Results
 from wmdl_study.experiments.summary import summarise
-from wmdl_study.scripts.timing import goals, page
 
-MODULES = {"smooth": "tuning", "zero": "held_out"}
+MODULES = {"smooth": "tuning", "zero": "held_out", "I": "paper", "rotated": "paper"}
 
 
 def exhibit(script, folder, methods, mse, **grid):
@@ -20,6 +18,7 @@ def exhibit(script, folder, methods, mse, **grid):
     cells = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
     rows = pd.DataFrame(
         {**cell, "method": method, "replicate": r, "draw": r, "status": "ok", "seconds": 0.0}
+        | {"fingerprint": f"{cell} {method}"}
         | dict.fromkeys(["mse", "bias"], mse(method, cell) * (0.99 + r / 100))
         for cell, method, r in product(cells, methods, range(3))
     )
@@ -39,8 +38,8 @@ def test_the_best_peer_is_taken_in_each_handwritten_scenario(tmp_path, script):
     text = exhibit(
         script, tmp_path, mse["zero"], lambda m, c: mse[c["scenario"]][m], scenario=list(mse)
     )
-    assert "geometric mean of **0.5**" in text
-    assert "above 1.1 in **1** of them" in text
+    assert "**0.5** times the error of the best EconML set-up" in text
+    assert "above 1.1 in 1 of them" in text
     assert "| zero | held out | LinearDML-t | 1 | 2 | 2 |" in text
 
 
@@ -81,26 +80,22 @@ def test_a_partial_run_gives_the_findings_that_it_can(tmp_path, script, pair, ce
     assert text.count("times as large") == text.count("0.25 times as large (clearly lower)") == 1
 
 
-def test_timing_goals_are_ratios_of_the_right_runs():
-    timings = pd.DataFrame(
-        {"case": case, **vars(size), "method": method, "threads": threads, "difference": 0.0}
-        | {"seconds": size.rows * size.sources**2 * (1 if method == "WMDL+" else 4) / threads}
-        | {"peak_mb": size.rows / 500, "mse": 1.0}
-        for case, (size, runs) in timing.plan(100_000).items()
-        for method, threads in runs
+def test_the_worst_gap_is_found(tmp_path):
+    def mse(method, cell):
+        by_gap = {"WMDL+": [0.5, 1.5, 1.0], "always-pool": [0.2, 3.0, 9.0]}
+        return by_gap.get(method, [1.0] * 3)[cell["gap"]]
+
+    design = {"n_sources": [2], "target_rows": [50], "slope": [0.0], "where": ["level"]}
+    methods = ["WMDL+", "always-pool", "target-alone"]
+    text = exhibit("gaps", tmp_path, methods, mse, gap=[0, 1, 2], **design)
+    assert "agree, the default estimator has 0.5 times" in text
+    assert "it has 1.5 times the error of the target alone. Plain pooling has up to 9 " in text
+
+
+def test_the_lead_is_given_with_and_without_rotation(tmp_path):
+    mse = {"I": {"WMDL+": 1, "WMDL": 20, "BCF": 10}, "rotated": {"WMDL+": 6, "WMDL": 3, "BCF": 4}}
+    text = exhibit(
+        "rotated", tmp_path, mse["I"], lambda m, c: mse[c["scenario"]][m], scenario=list(mse)
     )
-    table = goals(timings).set_index("WMDL+")
-    assert table.loc["3,000 rows: time over CausalForestDML's", "measured"] == 0.25
-    assert table.loc["1,000,000 rows: time with n_jobs=2 over n_jobs=1", "measured"] == 0.5
-    assert table.loc[table["met"] != "yes", "measured"].to_dict() == {
-        "3,000 rows: time over BCF's": 0.25,
-        "1,000,000 rows: peak memory in GB": 2.0,
-        "Ten times the sources: growth of time": 100.0,
-    }
-    assert "Python 3." in page(timings.assign(**timing.machine()))
-
-
-def test_a_timed_fit_is_scored_on_delta():
-    timings = timing.run({"one": (timing.Size(3000, covariates=5), [("WMDL+", 1)])})
-    assert 0 < timings.loc[0, "mse"] < 0.1  # predicting zero scores 1.1
-    assert 50 < timings.loc[0, "peak_mb"] < 5000
+    assert "paper's design, the default estimator's error is 1, or 0.1 times" in text
+    assert "rotated, the default estimator's error is 6, or 2 times" in text

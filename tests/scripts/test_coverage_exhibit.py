@@ -1,7 +1,7 @@
 import pandas as pd
 
 from wmdl_study.scripts import coverage_questions
-from wmdl_study.scripts.coverage import findings, tabulate
+from wmdl_study.scripts.coverage import findings, opening, tabulate
 
 
 def cell(fusion, method, **metrics):
@@ -30,7 +30,10 @@ def test_findings_report_misses_and_count_a_band_only_if_it_holds_everywhere():
     assert "Outside 93% to 97%: 90.0% (equal, default)" in text
     assert "50.0% (differing)" in text
     assert "pooled over default: 0.50 (equal)" in text
-    assert "10.0% (equal). The goal of at most 6% is not met" in text
+    assert "shifted in every cell: 10.0% (equal)." in text
+    lead = opening(tabulate(rows), coverage_questions.tabulate(rows[:0]))
+    assert "average effect hold the truth in 95.0% of data sets" in lead
+    assert "hold it in 90.0% and 5% tests reject a true null in 10.0%" in lead
 
 
 def test_further_rates_are_told_apart_and_misses_are_named():

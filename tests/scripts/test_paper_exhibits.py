@@ -35,8 +35,8 @@ def test_the_published_numbers_give_the_papers_table_and_verdicts(rows, tmp_path
     assert "| WMDL | 0.084 (0.008) | 0.045 (0.003) | 0.106 (0.009) |" in page
     assert r"SL-s & 0.158 & 0.155 & 0.438 & 0.464 & 0.420" in (tmp_path / "table1.tex").read_text()
     assert list(pd.read_csv(tmp_path / "table1.csv")["method"][::2]) == table1.ORDER
-    assert "16 of the 16 WMDL and MDL means" in page
-    assert "96 of all 96" in page
+    assert "16 of the 16 for WMDL" in page
+    assert "96 of 96 published" in page
     assert "WDL is 0.82 to 0.88 times that of DL here, and 0.82 to 0.88 times in" in page
     assert page.count("| supported |") == 8
     for name in ("figure1", "figure2", "published", "mse", "algorithm"):
@@ -70,7 +70,7 @@ def test_a_far_better_method_stretches_neither_the_table_nor_the_axis(rows, tmp_
 def test_a_worse_wmdl_is_reported_as_a_miss_and_a_contradiction(rows, tmp_path):
     rows.loc[rows["method"] == "WMDL", "mse"] *= 1.4
     page = paper.draw(results(rows, tmp_path))
-    assert "8 means miss" in page
+    assert "We miss 8 means" in page
     assert "every column | contradicted" in page
     assert "WDL beats DL | supported" in page
 
