@@ -8,7 +8,7 @@ from pathlib import Path
 
 from PIL import Image
 
-WINDOW = "1040,1005"  # down to the end of what fusing bought
+WINDOW = "1040,1135"  # down to the end of what fusing bought
 COLOURS = 64  # enough for text, in a far smaller file
 
 page, picture = (Path(name).resolve() for name in sys.argv[1:])
