@@ -107,7 +107,7 @@ def test_replay_tells_whether_results_match_the_code(study, capsys):
     study.run("methods=[toy,half]")
     study.call(replay.main, "out")
     assert capsys.readouterr().out.count("as stored") == 2
-    study.write("toy_helper.py", "OFFSET = 1e-3\n")
+    study.write("toy_helper.py", "OFFSET = 1e-2\n")
     with pytest.raises(SystemExit, match="2 of 2 rows differ"):
         study.call(replay.main, "out")
     assert "toy now has other code in toy_helper" in capsys.readouterr().out
