@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 # Hydra 1.4 announces changes for 1.5. Naming any class in a config is how plug-ins work here.
 warnings.filterwarnings("ignore", r"(?s).*(version_base parameter|no\s+_execution_whitelist_)")
 ConfigStore.instance().store(name="schema", node=Config)
-OmegaConf.register_new_resolver("expanduser", os.path.expanduser, replace=True)
+OmegaConf.register_resolver("expanduser", os.path.expanduser, replace=True)
 
 _USER_ERRORS = (StudyError, OmegaConfBaseException, OSError)
 
@@ -110,7 +110,7 @@ def _run(composed: DictConfig, launcher: str) -> None:
         _failures.append(f"{failed} rows failed. For a traceback: wmdl-replay {quoted} --failed")
 
 
-def _plan(config: Config, composed: DictConfig) -> "Run":
+def _plan(config: Config, composed: DictConfig) -> Run:
     """Turn the grid and the command line into cells."""
     # Imported late, so that --help and a misspelt key answer quickly.
     from wmdl_study.experiments.grid import is_setting, plan_cells

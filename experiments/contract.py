@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
 from wmdl_study.scenarios.base import Data, Sample, Truth
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -22,7 +20,7 @@ class Task:
     truth: Truth | None = None  # given only to methods whose `oracle` attribute is true
     fits: dict[Hashable, Any] = field(default_factory=dict)
 
-    def shared(self, key: Hashable, fit: Callable[[], T]) -> T:
+    def shared[T](self, key: Hashable, fit: Callable[[], T]) -> T:
         """Return `fit()`, computed once a replicate. `key` must name all that it depends on."""
         if key not in self.fits:
             self.fits[key] = fit()

@@ -43,7 +43,7 @@ class Cell:
     settings: Mapping[str, Any] = field(default_factory=dict)  # by their keys in the config
 
     @classmethod
-    def from_columns(cls, columns: Mapping[str, Any]) -> "Cell":
+    def from_columns(cls, columns: Mapping[str, Any]) -> Cell:
         """The inverse of `columns`."""
         rest = {key: columns[key] for key in sorted(columns) if key not in CELL_COLUMNS}
         settings = {key: rest.pop(key) for key in list(rest) if is_setting(key)}
@@ -55,7 +55,7 @@ class Cell:
         first = {"fusion": self.fusion, "scenario": self.scenario, "n": self.n}
         return {**first, **self.parameters, **self.settings}
 
-    def with_settings(self, settings: Mapping[str, Any]) -> "Cell":
+    def with_settings(self, settings: Mapping[str, Any]) -> Cell:
         """The same cell with these settings in place of its own."""
         return replace(self, settings=settings)
 

@@ -59,7 +59,7 @@ class Manifest:
     metrics: Mapping[str, Definition] = field(default_factory=dict)
 
     @classmethod
-    def from_json(cls, record: dict[str, Any]) -> "Manifest":
+    def from_json(cls, record: dict[str, Any]) -> Manifest:
         """Read what `to_json` wrote, in this release or an earlier one."""
         if record["format"] > FORMAT:
             raise StudyError(f"These results have format {record['format']}: upgrade wmdl.")

@@ -72,7 +72,7 @@ class Settings:
                     value = catalogue.method(path.pop(0))
                 for part in path:
                     value = value[part]
-            except (StudyError, KeyError, TypeError):
+            except StudyError, KeyError, TypeError:
                 continue
             values[key] = value
         return dict(sorted({**settings, **values}.items()))

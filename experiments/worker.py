@@ -28,7 +28,7 @@ class Packed:
     installed_code: dict[str, str]
 
     @classmethod
-    def of(cls, name: str, definition: Definition) -> "Packed":
+    def of(cls, name: str, definition: Definition) -> Packed:
         """Build it, with the code of any plug-in inside."""
         instance = build(name, definition["config"])
         code = definition["code"]

@@ -26,7 +26,7 @@ class RandomProblem:
     stream: int = 0
     problem: int = 0
 
-    def world(self, n: int) -> "World":
+    def world(self, n: int) -> World:
         """All that is fixed about the problem."""
         traits = Traits.draw(self.stream, self.problem, n)
         return World(traits, np.random.default_rng([self.stream, self.problem]))

@@ -3,15 +3,13 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
 from wmdl_study.scenarios.random_covariates import TABLES
 from wmdl_study.scenarios.random_functions import FAMILIES
 from wmdl_study.scenarios.random_outcomes import OUTCOMES
-
-T = TypeVar("T")
 
 MIN_SOURCE_ROWS = 30
 
@@ -38,7 +36,7 @@ class Traits:
         if n < 2 * MIN_SOURCE_ROWS:
             raise ValueError(f"A problem needs at least {2 * MIN_SOURCE_ROWS} rows; got n={n}.")
 
-        def deal(trait: str, deck: Sequence[T], turn: int = problem) -> T:
+        def deal[T](trait: str, deck: Sequence[T], turn: int = problem) -> T:
             # Dealing from shuffled decks gives even a short stream its share of each kind.
             shuffle = np.random.default_rng([stream, zlib.crc32(trait.encode()), turn // len(deck)])
             return deck[shuffle.permutation(len(deck))[turn % len(deck)]]

@@ -122,12 +122,12 @@ class Setting:
             )
         return cls(data, fold, n_folds == 1, seed, n_jobs, tuple(others))
 
-    def repeats(self) -> list["Setting"]:
+    def repeats(self) -> list[Setting]:
         """One setting for each split into folds."""
         return [replace(self, fold=fold, other_folds=()) for fold in (self.fold, *self.other_folds)]
 
     @cached_property
-    def fenced(self) -> "Setting":
+    def fenced(self) -> Setting:
         """The setting of the built-in models, which see no wild values."""
         return replace(self, data=self.data.fenced)
 

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import ThreadpoolController
 
-T = TypeVar("T")
 MIN_ROWS_FOR_THREADS = 20_000  # Below this, threads mostly wait for the interpreter lock.
 _thread_pools = cache(ThreadpoolController)
 
@@ -18,7 +17,7 @@ def threads_for(n_rows: int, n_jobs: int | None) -> int:
     return int(effective_n_jobs(n_jobs)) if n_rows >= MIN_ROWS_FOR_THREADS else 1
 
 
-def in_threads(work: Callable[[Any], T], items: Iterable[Any], n_jobs: int) -> list[T]:
+def in_threads[T](work: Callable[[Any], T], items: Iterable[Any], n_jobs: int) -> list[T]:
     """Map `work` over `items`; NumPy and LightGBM release the interpreter lock."""
     if n_jobs == 1:
         return [work(item) for item in items]

@@ -1,5 +1,8 @@
 """Plots of a fit and of its inference. Each draws on `ax`, or on new axes, and returns them."""
 
+# Without this, inspect.signature fails on names that are imported only for the type checker.
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -106,7 +109,7 @@ def plot_effect_curve(curve: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_overlap(model: "WMDL", *, ax: Axes | None = None) -> Axes:
+def plot_overlap(model: WMDL, *, ax: Axes | None = None) -> Axes:
     """Draw the range, middle half and median of the propensities in each source and arm.
 
     Parameters
@@ -135,7 +138,7 @@ def plot_overlap(model: "WMDL", *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_weights(model: "WMDL", *, ax: Axes | None = None) -> Axes:
+def plot_weights(model: WMDL, *, ax: Axes | None = None) -> Axes:
     """Draw each source's share of the weight in the last regression, and its share of the rows.
 
     Parameters

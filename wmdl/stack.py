@@ -106,7 +106,7 @@ class Blend:
 
     parts: list[tuple[float, CrossFit]] = field(default_factory=list)
 
-    def scaled(self, factor: float) -> "Blend":
+    def scaled(self, factor: float) -> Blend:
         return Blend([(factor * share, fit) for share, fit in self.parts if factor > 0])
 
     def out_of_fold(self, X: np.ndarray, fold: np.ndarray, n_jobs: int = 1) -> np.ndarray:

@@ -78,7 +78,7 @@ def run(options: Namespace) -> str:
     return f"{summarise(sections)}\n\nWrote {', '.join(written)} in {options.out}"
 
 
-def _fit(sample: Sample, target: NewRows | None, options: Namespace) -> "WMDL":
+def _fit(sample: Sample, target: NewRows | None, options: Namespace) -> WMDL:
     from wmdl import WMDL
 
     def column(role: str) -> pd.Series | None:
@@ -112,7 +112,7 @@ def _fit(sample: Sample, target: NewRows | None, options: Namespace) -> "WMDL":
 
 
 def _effects(
-    rows: NewRows, own: dict[str, np.ndarray], model: "WMDL", findings: "Findings"
+    rows: NewRows, own: dict[str, np.ndarray], model: WMDL, findings: Findings
 ) -> pd.DataFrame:
     """Each row's effect, with its interval and the rule's decision where the data give them."""
     from wmdl.report.collect import Asker

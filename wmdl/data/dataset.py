@@ -147,7 +147,7 @@ class Dataset:
         return find_fences(self.X)
 
     @cached_property
-    def fenced(self) -> "Dataset":
+    def fenced(self) -> Dataset:
         """The data on which the default learners train, with wild values pulled in.
 
         Outcomes are pulled in only outside a named target, as the population's own are part of

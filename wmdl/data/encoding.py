@@ -42,7 +42,7 @@ class NumberCode:
     seen: tuple[float, float]  # the training range
 
     @classmethod
-    def learn(cls, column: pd.Series, name: str) -> "NumberCode":
+    def learn(cls, column: pd.Series, name: str) -> NumberCode:
         dates = is_date(column)
         values = read_days(column) if dates else read_numbers(column)
         present = values[~np.isnan(values)]
@@ -96,7 +96,7 @@ class CategoryCode:
     tolerated: float  # New rows that have none of `levels` may have so many others.
 
     @classmethod
-    def learn(cls, column: pd.Series, name: str) -> "CategoryCode":
+    def learn(cls, column: pd.Series, name: str) -> CategoryCode:
         counts = column.value_counts()
         counts = counts.set_axis(counts.index.astype(str))[lambda rows: rows > 0].sort_index()
         common = counts[counts >= min(FEWEST_ROWS_FOR_INDICATOR, len(column) / 20)]

@@ -33,7 +33,7 @@ class _View(NamedTuple):
     values: np.ndarray
     ordered: bool  # False for the levels of a category
 
-    def take(self, part: np.ndarray | slice) -> "_View":
+    def take(self, part: np.ndarray | slice) -> _View:
         return _View(self.rows[part], self.values[part], self.ordered)
 
 

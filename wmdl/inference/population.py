@@ -98,7 +98,7 @@ class Population:
             parts = [pd.to_datetime(part, utc=True).dt.tz_localize(None) for part in parts]
         return pd.concat(parts, ignore_index=True)
 
-    def take(self, positions: np.ndarray, name: str | None = None) -> "Population":
+    def take(self, positions: np.ndarray, name: str | None = None) -> Population:
         """The part at these ascending positions."""
         own, other = np.split(positions, [np.searchsorted(positions, len(self.rows))])
         return replace(
@@ -109,7 +109,7 @@ class Population:
             evidence=None if self.evidence is None else self.evidence[other - len(self.rows)],
         )
 
-    def in_arm(self, arm: str) -> "Population":
+    def in_arm(self, arm: str) -> Population:
         """The members that received this arm. Only they need counterparts in the other."""
         data, sign, name = self.scores.data, ARMS[arm], f"the {arm} rows of {self.name}"
         kept = self.members & (data.arm[self.rows] == sign)
@@ -129,7 +129,7 @@ class Population:
             )
         # Rows are weighted by their chance of the arm, so that both arms stand for its members.
         nuisances = self.scores.nuisances
-        chance = nuisances.propensity if sign > 0 else nuisances.control_propensity
+        chance = nuisances.propensity if sign > 0 else 1 - nuisances.propensity
         share = _arm_share(self.scores, sign)
         weight = nuisances.observation_weight * chance / np.where(share, share, 1)[data.source]
         reweighted = replace(nuisances, observation_weight=weight)
@@ -137,7 +137,7 @@ class Population:
         matched = nuisances.could_be_control if sign > 0 else nuisances.could_be_treated
         return replace(self, scores=scores, name=name, arm=sign, unsupported=~matched[self.rows])
 
-    def trimmed(self) -> "Population":
+    def trimmed(self) -> Population:
         """The part that needs no extrapolation."""
         if not 0 < self._unsupported_share() < 1:
             return self

@@ -45,7 +45,7 @@ class Influence:
     errors: np.ndarray  # (G, d) each cluster's estimated error in the basis's coefficients
     to_coef: np.ndarray  # (coefficients, d)
 
-    def map(self, matrix: np.ndarray) -> "Influence":
+    def map(self, matrix: np.ndarray) -> Influence:
         """The error of `matrix @ coefficients`."""
         return replace(self, to_coef=matrix @ self.to_coef)
 

@@ -21,7 +21,7 @@ class Cutoff:
     tolerance: float = 0.0  # Equal rows can get predictions that differ by rounding.
 
     @classmethod
-    def within(cls, gain: np.ndarray, weight: np.ndarray, budget: float) -> "Cutoff":
+    def within(cls, gain: np.ndarray, weight: np.ndarray, budget: float) -> Cutoff:
         """The rule with the largest gain that treats at most `budget` of the weight."""
         tolerance = ROUNDING * np.abs(gain).max()
         if np.average(gain > tolerance, weights=weight) <= budget:

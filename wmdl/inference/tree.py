@@ -40,8 +40,8 @@ class Branch:
     """A question, and what follows from each answer."""
 
     condition: Condition
-    yes: "Tree"
-    no: "Tree"
+    yes: Tree
+    no: Tree
 
     def chance(self, frame: pd.DataFrame) -> np.ndarray:
         return np.where(self.condition.holds(frame), self.yes.chance(frame), self.no.chance(frame))

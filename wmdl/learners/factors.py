@@ -33,7 +33,7 @@ class Factors:
     knot: np.ndarray
 
     @classmethod
-    def spanning(cls, p: int, bending: np.ndarray, ordered: np.ndarray) -> "Factors":
+    def spanning(cls, p: int, bending: np.ndarray, ordered: np.ndarray) -> Factors:
         """The constant, p lines, and a grid of shapes for the `bending` covariates.
 
         `ordered` holds their sorted values, one row a covariate.

@@ -25,14 +25,14 @@ class Scaler:
     high: np.ndarray
 
     @classmethod
-    def of(cls, X: np.ndarray) -> "Scaler":
+    def of(cls, X: np.ndarray) -> Scaler:
         X = np.asfortranarray(X)  # NumPy reduces narrow rows very slowly
         mean, scale = moments(X)
         extremes = (np.array([X.min(axis=0), X.max(axis=0)]) - mean) / scale
         low, high = GRID * np.round(extremes / GRID)
         return cls(np.arange(X.shape[1]), mean, scale, low - MARGIN, high + MARGIN)
 
-    def take(self, columns: np.ndarray) -> "Scaler":
+    def take(self, columns: np.ndarray) -> Scaler:
         return Scaler(*(values[columns] for values in vars(self).values()))
 
     def __call__(self, X: np.ndarray) -> np.ndarray:

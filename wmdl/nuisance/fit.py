@@ -56,7 +56,6 @@ def fit_nuisances(
         control_mean=outcome.control_mean,
         level=outcome.level,
         propensity=propensity,
-        control_propensity=1 - propensity,
         own_propensity=own_propensity,
         clipped=raw != propensity,
         observation_weight=np.ones(len(data.y)),

@@ -17,7 +17,6 @@ class Nuisances:
     control_mean: np.ndarray
     level: np.ndarray  # the part of both means that is the level of the row's source or category
     propensity: np.ndarray  # P(treated | X, Z_s, S), clipped unless known
-    control_propensity: np.ndarray
     own_propensity: np.ndarray  # p_A, that of the arm received
     clipped: np.ndarray  # True where clipping changed the propensity
     observation_weight: np.ndarray  # a further factor of 1 / p_A; survey weights are not in it

@@ -124,8 +124,8 @@ def _log_odds(
         lambda rows: fit_log_odds(X[rows], treated[rows], offset[rows], weight[rows]),
         fold,
         train,
-        QUICK.rows(train.sum()),
-        QUICK.halved(train.sum()),
+        QUICK.rows(int(train.sum())),
+        QUICK.halved(int(train.sum())),
         n_jobs,
     )
     return offset + fit.out_of_fold(X, fold, n_jobs)

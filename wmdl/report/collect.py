@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,6 @@ from wmdl.report.findings import Findings, Heterogeneity, OnScale, Outcome, Requ
 if TYPE_CHECKING:
     from wmdl.estimator import WMDL
 
-T = TypeVar("T")
 MIN_VALUES_FOR_A_CURVE = 8  # fewer read better as groups
 MOST_COVARIATES = 8  # without a list of them; their plots fill a page
 
@@ -30,7 +29,9 @@ class Asker:
 
     reasons: dict[str, str] = field(default_factory=dict)
 
-    def __call__(self, name: str, question: Callable[..., T], *args: Any, **named: Any) -> T | None:
+    def __call__[T](
+        self, name: str, question: Callable[..., T], *args: Any, **named: Any
+    ) -> T | None:
         try:
             # Each result carries its own note of any lack of overlap.
             with warnings.catch_warnings(action="ignore", category=OverlapWarning):
@@ -40,7 +41,7 @@ class Asker:
             return None
 
 
-def collect_findings(model: "WMDL", request: Request) -> Findings:
+def collect_findings(model: WMDL, request: Request) -> Findings:
     """Ask every question of a fit."""
     scores, ask, level = model._fitted(), Asker(), request.level
     data, outcome = scores.data, _outcome(model)
@@ -92,7 +93,7 @@ def collect_findings(model: "WMDL", request: Request) -> Findings:
     )
 
 
-def _outcome(model: "WMDL") -> Outcome:
+def _outcome(model: WMDL) -> Outcome:
     data, better = model.data_, model._parameters_at_fit["better"]
     unknown = int(np.count_nonzero(~data.known))
     if data.follow_up is not None:
@@ -101,7 +102,7 @@ def _outcome(model: "WMDL") -> Outcome:
     return Outcome(kind, None, better, unknown)
 
 
-def _answer(model: "WMDL", request: Request, outcome: Outcome, ask: Asker) -> dict[str, Any]:
+def _answer(model: WMDL, request: Request, outcome: Outcome, ask: Asker) -> dict[str, Any]:
     """The average effect, on each scale that means something for this outcome."""
     data, scores = model.data_, model._fitted()
     terms: dict[str, Any] = {name: getattr(request, name) for name in ("level", "trim", "among")}
@@ -146,7 +147,7 @@ def _heterogeneity(
 
 
 def _by_covariates(
-    model: "WMDL", request: Request, heterogeneity: Heterogeneity | None, ask: Asker
+    model: WMDL, request: Request, heterogeneity: Heterogeneity | None, ask: Asker
 ) -> tuple[dict[str, pd.DataFrame], dict[str, pd.DataFrame], dict[str, pd.DataFrame]]:
     """Effects by group and along curves, and the groups to draw.
 

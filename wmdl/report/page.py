@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _SVG: dict[Any, str] = {"svg.fonttype": "none", "svg.hashsalt": "wmdl"}
 
 
-def render_page(title: str, sections: list[Section], model: "WMDL") -> str:
+def render_page(title: str, sections: list[Section], model: WMDL) -> str:
     """The page, with its charts inside it. A chart with no subject is of the model."""
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -51,7 +51,7 @@ def _runs(blocks: list[Block]) -> list[tuple[str, list[Block]]]:
     return [(kind.__name__, list(run)) for kind, run in groupby(blocks, type)]
 
 
-def _draw(model: "WMDL", chart: Chart) -> str:
+def _draw(model: WMDL, chart: Chart) -> str:
     """Return a chart as a data URI. Inside an img element, nothing in an SVG can run."""
     height = plots.height_of(chart.rows) if chart.rows else 3.2
     figure = Figure(figsize=(8.5 if chart.wide else 5.2, height), layout="constrained")

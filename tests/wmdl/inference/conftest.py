@@ -88,7 +88,6 @@ def known_scores():
             control_mean=zero,
             level=zero,
             propensity=p,
-            control_propensity=1 - p,
             own_propensity=np.where(data.arm > 0, p, 1 - p),
             clipped=~everywhere,
             observation_weight=one,
