@@ -1,13 +1,14 @@
-# Every target sets up its own environment. PYTHON is 3.11 to 3.14; ARGS go to wmdl-study.
-PYTHON ?= python3
+# Every target sets up its own environment. ARGS go to wmdl-study.
+# The library runs on Python 3.15 too, but its rivals EconML and stochtree have no build for it yet.
+PYTHON ?= python$(shell cat .python-version)
 ARGS ?=
 BIN := .venv/bin
 READY := .venv/.installed
 
 # A .venv is kept if it was finished in this folder, still runs, has the Python that was asked for
-# (any, if none was), and holds no xgboost-cpu, whose files clash with those of xgboost.
+# (any build of the default, if none was), and holds no xgboost-cpu, which clashes with xgboost.
 stamp = $$($(1) -VV) in $$(pwd -P)
-ASKED := $(if $(filter file,$(origin PYTHON)),$(BIN)/python,$(PYTHON))
+ASKED := $(if $(filter file,$(origin PYTHON)),$(BIN)/)$(PYTHON)
 USABLE := $(shell exec 2>/dev/null; test "$$(cat $(READY))" = "$(call stamp,$(ASKED))" \
 	&& $(BIN)/python -c 'import pip' && echo yes)
 STALE := $(if $(USABLE),$(wildcard .venv/lib/*/site-packages/xgboost_cpu-*),yes)

@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import venv
 from pathlib import Path
 
@@ -25,6 +26,7 @@ def checkout(tmp_path):
     (next(folder.glob(".venv/lib/*/site-packages")) / "pip.py").touch()
     for name in ("Makefile", "pyproject.toml", "constraints.txt"):
         shutil.copy(ROOT / name, folder)
+    (folder / ".python-version").write_text(sysconfig.get_python_version())
     make(folder, "STALE=")
     return folder
 
@@ -49,6 +51,8 @@ def test_a_moved_venv_is_rebuilt(checkout):
 
 def test_a_venv_of_another_python_is_rebuilt(checkout):
     assert "--clear" in make(checkout, "-n", "PYTHON=echo another")
+    (checkout / ".python-version").write_text("3.99")
+    assert "python3.99 -m venv --clear" in make(checkout, "-n")
 
 
 def test_a_venv_with_xgboost_cpu_is_rebuilt(checkout):

@@ -15,5 +15,6 @@ def _require(library: str) -> None:
     """Refuse before any work, without the cost of importing it."""
     if find_spec(library.lower()) is None:
         raise ModuleNotFoundError(
-            f"{library} is not installed. In a clone of wmdl, run: pip install '.[rivals]'"
+            f"{library} is not installed. With Python 3.14, in a clone of wmdl, run: "
+            "pip install '.[rivals]'"
         )
