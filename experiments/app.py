@@ -29,8 +29,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-# Hydra 1.4 announces changes for 1.5. Naming any class in a config is how plug-ins work here.
-warnings.filterwarnings("ignore", r"(?s).*(version_base parameter|no\s+_execution_whitelist_)")
+# Plug-ins may name any class, so there is no whitelist to give. Hydra's blacklist still applies.
+warnings.filterwarnings("ignore", r"(?s).*no\s+_execution_whitelist_")
 ConfigStore.instance().store(name="schema", node=Config)
 OmegaConf.register_resolver("expanduser", os.path.expanduser, replace=True)
 
@@ -62,7 +62,7 @@ def _check_script(name: str) -> None:
     raise StudyError(f"There is no exhibit module {name!r}.")
 
 
-@hydra.main(config_path="pkg://wmdl_study.conf", config_name="config", version_base="1.3")
+@hydra.main(config_path="pkg://wmdl_study.conf", config_name="config")
 def _job(composed: DictConfig) -> None:
     """Run one job. Its failure is told at the end, so that it stops no other job of a sweep."""
     launcher = HydraConfig.get().runtime.choices["hydra/launcher"]
@@ -73,11 +73,7 @@ def _job(composed: DictConfig) -> None:
     except _USER_ERRORS as error:
         _failures.append(str(error))
     if launcher != "basic":
-        try:
-            _finish()
-        except _USER_ERRORS as error:
-            # Hydra keeps this until all jobs have ended, and then prints its message alone.
-            raise CompactHydraException(f"Error: {error}") from None
+        _finish()  # Hydra keeps any error until all jobs have ended.
 
 
 def _run(composed: DictConfig, launcher: str) -> None:
@@ -148,7 +144,7 @@ def _refuse_unused_sweep_settings(launcher: str) -> None:
     if launcher != "basic" or HydraConfig.get().sweeper.get("params"):
         raise StudyError(
             "The config sets hydra/launcher or hydra.sweeper.params, which only a sweep uses. "
-            "Add -m, or put `hydra: {mode: MULTIRUN}` in the overlay."
+            "Add -m."
         )
 
 
@@ -185,6 +181,12 @@ def _for_hydra(argument: str) -> str:
 def main() -> None:
     """Run the command line."""
     sys.argv = list(map(_for_hydra, sys.argv))
+    # Hydra then raises errors, in place of printing a job's traceback even for a user's slip.
+    os.environ["HYDRA_FULL_ERROR"] = "1"
     with plain_errors():
-        _job()
+        try:
+            _job()
+        except CompactHydraException as error:
+            cause = error.__cause__ if isinstance(error.__cause__, OmegaConfBaseException) else ""
+            raise StudyError(f"{error}\n{cause}".strip()) from error
         _finish()

@@ -20,7 +20,7 @@ def names(group):
 
 
 def load(*overrides):
-    with initialize_config_module("wmdl_study.conf", version_base="1.3"):
+    with initialize_config_module("wmdl_study.conf"):
         config = OmegaConf.to_object(compose("config", list(overrides)))
     return config, Catalogue(config, [CONF])
 

@@ -98,9 +98,9 @@ def test_a_launchers_jobs_share_one_folder_and_outlive_a_failure(study, launcher
     study.write(
         "experiment/own.yaml",
         f"# @package _global_\ndefaults:\n  - override /hydra/launcher: {launcher}\n"
-        "hydra: {mode: MULTIRUN, sweeper: {params: {+estimators.toy.fail_below: '1,0'}}}\n",
+        "hydra: {sweeper: {params: {+estimators.toy.fail_below: '1,0'}}}\n",
     )
-    process = study.start("experiment=own", "n_jobs=-1", env=SLOW)
+    process = study.start("-m", "experiment=own", "n_jobs=-1", env=SLOW)
     _, errors = process.communicate(timeout=600)
     assert process.returncode == 1
     assert "3 rows failed" in errors
@@ -113,7 +113,7 @@ def test_a_launchers_jobs_share_one_folder_and_outlive_a_failure(study, launcher
 
 def test_a_slurm_job_that_times_out_may_be_queued_again():
     pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
-    with initialize_config_module("wmdl_study.conf", version_base="1.3"):
+    with initialize_config_module("wmdl_study.conf"):
         config = compose("config", ["hydra/launcher=submitit_slurm"], return_hydra_config=True)
     instantiate(config.hydra.callbacks.requeue).on_multirun_start(config)
     assert config.hydra.launcher.max_num_timeout == 20
