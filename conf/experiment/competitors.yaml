@@ -6,5 +6,4 @@ defaults:
 
 name: competitors
 exhibits: wmdl_study.scripts.competitors
-replicates: 10
 methods: [WMDL+, MSR, MSR-c, TMA, QR]

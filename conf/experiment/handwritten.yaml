@@ -2,7 +2,7 @@
 # WMDL+ against EconML. A suffix -s adds the source as a feature; -t fits the target alone.
 name: handwritten
 exhibits: wmdl_study.scripts.handwritten
-replicates: 6
+replicates: 10
 draws: null
 methods:
   - WMDL+
