@@ -7,6 +7,7 @@ import numpy as np
 
 from wmdl.learners.relevance import Scaler, relevance
 from wmdl.learners.ridge import Linear
+from wmdl.learners.ties import ranking
 
 MAX_LINES = 120
 MAX_CURVED = 10  # So many of the most relevant columns may also bend and interact.
@@ -35,7 +36,7 @@ class Waves:
         scaler = Scaler.of(X := np.column_stack([trend(X), X]))
         scores = scaler(X)
         signal = relevance(scores, y, weight) * np.isfinite(scaler.scale)
-        columns = np.append(0, 1 + np.argsort(-signal[1:], kind="stable")[:MAX_LINES])
+        columns = np.append(0, 1 + ranking(signal[1:])[:MAX_LINES])
         n_lines, n_curved = len(columns), min(len(columns), MAX_CURVED)
         curved = [j for j, c in enumerate(columns) if len(np.unique(scores[c])) > 2][:MAX_CURVED]
         # Each frequency has a cosine and a sine.

@@ -9,6 +9,8 @@ from sklearn.dummy import DummyRegressor
 from wmdl import WMDL
 from wmdl.inference.individual import _whitened
 from wmdl.learners.posterior import _given_variances
+from wmdl.learners.ridge import fit_ridge
+from wmdl.learners.waves import Waves
 
 
 def covered(table, tau):
@@ -122,3 +124,12 @@ def test_incomplete_and_weighted_data_give_modifiers_and_intervals(kind):
     assert table.importance["x0"] == pytest.approx(tau.std(), rel=0.3)
     assert covered(intervals, tau) > 0.85
     assert intervals.std_error.mean() < 0.5 * tau.std()
+
+
+def test_rounding_does_not_choose_between_the_two_columns_of_a_product():
+    rng, one = np.random.default_rng(0), np.ones(400)
+    X = rng.normal(size=(400, 4))
+    y, trend = X[:, 1] * X[:, 2] + rng.normal(size=400), fit_ridge(X, X[:, 0], one)
+    for _ in range(20):
+        chosen = Waves.choose(X + 1e-6 * rng.normal(size=X.shape), y, one, trend)
+        assert list(chosen.columns[:3]) == [0, 2, 3]  # The trend is column 0.
