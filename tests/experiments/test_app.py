@@ -113,6 +113,17 @@ def test_replay_tells_whether_results_match_the_code(study, capsys):
     assert "toy now has other code in toy_helper" in capsys.readouterr().out
 
 
+def test_replay_allows_the_same_code_another_processors_rounding(study, capsys):
+    study.run("methods=[toy]")
+    path, rows = study.root / "out/replicates.csv", study.rows()
+    rows.assign(mse=1.2 * rows["mse"]).to_csv(path, index=False)
+    study.call(replay.main, "out")
+    assert "near the stored row" in capsys.readouterr().out
+    rows.assign(mse=2.2 * rows["mse"]).to_csv(path, index=False)
+    with pytest.raises(SystemExit, match="1 of 1 rows differ"):
+        study.call(replay.main, "out")
+
+
 def test_files_of_the_user_and_of_newer_releases_are_left_alone(study):
     study.run()
     (study.root / "out/README.md").write_text("my notes")
